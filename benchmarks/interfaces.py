@@ -54,7 +54,7 @@ ON_DATA = {
     "cutoffs": (f"cutoffs card.json loans.parquet {_TARGET}", "cutoffs(card, rows, 'bad')"),
     "compare": (f"compare card.json other.json loans.parquet {_TARGET}", "compare(card, other, rows, 'bad')"),
     "baseline": (f"baseline card.json loans.parquet {_OUT}.json", "set_baseline(card, rows)"),
-    "report": (f"report card.json loans.parquet {_TARGET} {_OUT}.html", "report(card, rows, 'bad')"),
+    "report": (f"report card.json loans.parquet {_TARGET} {_OUT}.html", "report(card, rows).html"),
 }
 ON_POSTGRES = {
     "score into a table": (
@@ -92,9 +92,7 @@ def run_command(command):
 
 def measure(tasks, names, suffix="", repeats=1):
     """For each task, the seconds of its command and of its Python call."""
-    names = names | {
-        name: getattr(scoresql, name) for name in scoresql.__all__ if name != "ScorecardClassifier"
-    }
+    names = names | {name: getattr(scoresql, name) for name in scoresql.__all__}
     cells = {}
     for task, (command, call) in tasks.items():
         times = []

@@ -1,10 +1,13 @@
 """Write the reference pages that derive from the code: python scripts/reference.py"""
 
+import inspect
 import json
+import textwrap
 from pathlib import Path
 
 import typer.main
 
+import scoresql
 from scoresql.card import Card
 from scoresql.card.layout import FORMAT, VERSION
 from scoresql.cli import app
@@ -54,6 +57,27 @@ def cli_page():
     return "\n\n".join(parts) + "\n"
 
 
+def _signature(name):
+    signature = inspect.signature(getattr(scoresql, name))
+    bare = [each.replace(annotation=each.empty) for each in signature.parameters.values()]
+    line = name + str(inspect.Signature(bare)).replace("'", '"')
+    return textwrap.fill(line, 110, subsequent_indent=" " * (len(name) + 1))
+
+
+def python_page():
+    """The page's own introduction, then an entry for each public name."""
+    introduction, heading, _ = (DOCS / "python.md").read_text("utf-8").partition("## Reference")
+    parts = [introduction + heading]
+    for name in scoresql.__all__:
+        if name not in ("Card", "ScoresqlError"):
+            parts += [
+                f"### {name}",
+                f"```text\n{_signature(name)}\n```",
+                inspect.getdoc(getattr(scoresql, name)),
+            ]
+    return "\n\n".join(parts) + "\n"
+
+
 def card_schema():
     schema = Card.model_json_schema()
     head = {"format": {"const": FORMAT}, "version": {"const": VERSION}, "fingerprint": {"type": "string"}}
@@ -61,7 +85,7 @@ def card_schema():
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema, indent=1) + "\n"
 
 
-PAGES = {"cli.md": cli_page, "card.schema.json": card_schema}
+PAGES = {"cli.md": cli_page, "python.md": python_page, "card.schema.json": card_schema}
 
 if __name__ == "__main__":
     for name, page in PAGES.items():

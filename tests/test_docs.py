@@ -99,8 +99,9 @@ def test_the_readme_lists_every_page():
     assert listed == {page.name for page in PAGES[1:]}
 
 
-def test_the_command_reference_is_fresh():
-    assert (ROOT / "docs/cli.md").read_text("utf-8") == reference.cli_page(), (
+@pytest.mark.parametrize("name", ["cli.md", "python.md"])
+def test_the_references_are_fresh(name):
+    assert (ROOT / "docs" / name).read_text("utf-8") == reference.PAGES[name](), (
         "Run python scripts/reference.py"
     )
 

@@ -85,3 +85,28 @@ def test_the_training_weight_is_used_unless_it_is_turned_off():
     )
     assert scoresql.monitor(card, rows)["psi"].max() < 1e-9
     assert scoresql.set_baseline(card, with_rejects, "bad").features == card.features
+
+
+def test_several_values_can_be_bad(cli, card, duck, tmp_path):
+    rows = REPAID.assign(repaid=REPAID["repaid"].map({0: "default", 1: "paid"}))
+    rows.loc[(rows["repaid"] == "default") & (rows["age"] > 35), "repaid"] = "written off"
+    rows.to_csv(data := tmp_path / "loans.csv", index=False)
+    options = ["--target", "repaid", "--bad-value", "default", "--bad-value", "written off"]
+    assert cli("train", data, *options, "-o", tmp_path / "card.json")[0] == 0
+    several = scoresql.load(tmp_path / "card.json")
+    assert several.fingerprint == card.fingerprint
+    assert bad_rates(several, rows, duck) == pytest.approx([BOOK["bad"].mean()] * 3)
+    assert scoresql.train(rows, spec=several.training.spec).to_json() == several.to_json()
+    young = rows.query("age < 30")
+    found = scoresql.performance(several, young, "repaid", bad_value=["default", "written off"])
+    assert found["bads"][0] == (young["repaid"] == "default").sum()
+    with pytest.raises(DataError, match="never has the bad value 'writen off'"):
+        scoresql.train(rows, "repaid", bad_value=["default", "writen off"])
+
+
+@pytest.mark.parametrize("weight", [-1, float("inf")])
+@pytest.mark.parametrize("task", ["cutoffs", "performance", "set_baseline"])
+def test_a_wrong_weight_is_refused_even_with_no_outcome(card, task, weight):
+    rows = pd.concat([REPAID.assign(w=1), REPAID[:2].assign(repaid=None, w=weight)]).astype(float)
+    with pytest.raises(DataError, match="negative or infinite on 2 rows"):
+        getattr(scoresql, task)(card, rows, "repaid", weight="w")

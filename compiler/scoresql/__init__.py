@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from scoresql.compiling import to_sql as to_sql
     from scoresql.compiling import woe_sql as woe_sql
     from scoresql.dbt_project.project import dbt as dbt
-    from scoresql.exchange.cards import export_card as export_card
-    from scoresql.exchange.cards import import_card as import_card
+    from scoresql.exchange.exporting import export_card as export_card
+    from scoresql.exchange.importing import import_card as import_card
     from scoresql.files.options import ReadOptions as ReadOptions
     from scoresql.monitoring.compiling import label_sql as label_sql
     from scoresql.monitoring.compiling import monitor_sql as monitor_sql
@@ -75,8 +75,8 @@ _HOMES = {
     "rescale": "strategy.rescale",
     "blend": "strategy.blend",
     "report": "reporting.report",
-    "import_card": "exchange.cards",
-    "export_card": "exchange.cards",
+    "import_card": "exchange.importing",
+    "export_card": "exchange.exporting",
 }
 __all__ = ["ScoresqlError", *_HOMES]
 

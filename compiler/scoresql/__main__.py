@@ -1,3 +1,3 @@
-from scoresql.cli import main
+from scoresql.cli import run
 
-main()
+run()

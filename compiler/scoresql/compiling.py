@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs, check_woe_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.relation import Relation
@@ -14,6 +15,7 @@ from scoresql.errors import OptionError, suggestion
 from scoresql.names import as_names
 
 
+@takes_card
 def to_sql(
     card: Card,
     dialect: str,
@@ -37,6 +39,7 @@ def to_sql(
     return str(scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons))
 
 
+@takes_card
 def woe_sql(
     card: Card,
     dialect: str,

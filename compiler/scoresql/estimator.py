@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scoresql.errors import DataError, OptionError, listing
 from scoresql.results import score
-from scoresql.targets import plain_value
+from scoresql.targets import outcomes_of
 from scoresql.training.spec import SpecLike
 from scoresql.training.train import train
 
@@ -44,8 +44,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame = frame.assign(**{f"({name})": column for name, column in added.items()})
         weight = None if sample_weight is None else "(sample_weight)"
         self.card_ = train(frame, "(y)", weight, spec=self.spec, bad_value=self.bad_value)
-        bad = self.card_.training and self.card_.training.bad_value
-        self.classes_, self._bad_first = classes, plain_value(classes[0]) == plain_value(bad)
+        self.classes_ = classes
+        self._bad_first = outcomes_of(classes.tolist(), "(y)", card=self.card_)[0]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

@@ -5,6 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+WEAK_GINI = 0.2
+GINI_FALL = 0.1
+"""A fall from development that is worth pointing out."""
+
 
 class Separation(NamedTuple):
     auc: float

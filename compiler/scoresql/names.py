@@ -1,10 +1,13 @@
-"""Finding columns by name, in the same way for tables in memory, files and databases."""
+"""Users' names and text: finding a column in the same way in every source, and showing text safely."""
 
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from scoresql.errors import DataError, listing, suggestion
+
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "<na>", "\\n", ".", "?", "-")
+"""How people and programs write a missing value, in small letters."""
 
 
 def folded(name: str) -> str:
@@ -51,3 +54,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     """The names, with its position added to any that a case-blind engine could take for another."""
     times = Counter(name.casefold() for name in names)
     return [f"{name} ({n})" if times[name.casefold()] > 1 else name for n, name in enumerate(names, 1)]
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that users' text cannot steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

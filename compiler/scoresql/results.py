@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from scoresql.atomic import PathLike, writing
+from scoresql.atomic import PathLike
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs, check_woe_outputs, woe_columns
 from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.writer import form
-from scoresql.errors import DatabaseError, OptionError, OutputError
+from scoresql.destination import Destination
 from scoresql.files.options import ReadOptions
-from scoresql.files.writing import check_output_file, write_rows
 from scoresql.names import as_names
 from scoresql.progress import step
 from scoresql.scoring.batch import card_indexes, score_columns
 from scoresql.sources import open_source
 from scoresql.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
-from scoresql.warehouse.source import Source, TableSource, card_types, kept_name
+from scoresql.warehouse.source import card_types, kept_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +33,7 @@ class Written:
     unseen: list[Unseen]
 
 
+@takes_card
 def score(
     card: Card,
     data: Any,
@@ -55,6 +54,7 @@ def score(
     return _frame(data, columns, keep, score_columns(card, indexes, points, reasons))
 
 
+@takes_card
 def woe(
     card: Card, data: Any, keep: Iterable[str] = (), *, db: Any = None, read: ReadOptions | None = None
 ) -> pd.DataFrame:
@@ -90,6 +90,7 @@ def _frame(
     return frame
 
 
+@takes_card
 def write_scores(
     card: Card,
     data: Any,
@@ -109,43 +110,14 @@ def write_scores(
     """
     keep = as_names(keep)
     check_outputs(card, keep, points, reasons)
-    if (output is None) == (into is None):
-        raise OptionError("Name one destination: a file with -o (output=), or a table with --into (into=).")
-    if into is not None and db is None:
-        raise OptionError(
-            "--into (into=) makes a table beside the data, so it needs --db (db=). For a file, use -o."
-        )
-    if output is not None:
-        check_output_file(data if db is None else None, output, replace)
-
+    destination = Destination(output, into, replace)
+    destination.check([data], db)
     with open_source(data, db, read, write=into is not None) as source:
         relation = source.relation(card_types(card), keep)
         sql = scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons)
         step("Scoring")
-        if output is not None:
-            with writing(output, replace) as draft:
-                rows, unseen = write_rows(source.database, sql, draft, total_of="n_unseen")
-        else:
-            rows, unseen = _write_table(source, sql, str(into), replace)
+        rows, unseen = destination.write([source], sql, total_of="n_unseen")
         step("Listing unseen values")
         found = unseen_in_database(card, source.database, relation) if unseen else []
     warn_of_unseen(card, found)
     return Written(rows, found)
-
-
-def _write_table(source: Source, sql: str, into: str, replace: bool) -> tuple[int, int]:
-    assert isinstance(source, TableSource)
-    database, writer = source.database, source.writer
-    table = writer.table(into)
-    # The same table can go by several names, with or without its schema.
-    if writer.table_parts(into)[-1].casefold() == writer.table_parts(source.table)[-1].casefold():
-        with suppress(DatabaseError):
-            if database.columns(table) == source.types:
-                raise OutputError(
-                    f"{into} is the data itself, which the scores would destroy. Choose another name."
-                )
-    database.create_table(table, sql, replace)
-    counts = database.fetch(
-        form("SELECT COUNT(*) AS n, SUM({0}) AS unseen FROM {1}", writer.output("n_unseen"), table)
-    )
-    return int(counts[0][0].as_py()), int(counts[1][0].as_py() or 0)

@@ -31,15 +31,16 @@ class Table:
     def columns(self, wanted: Iterable[str]) -> dict[str, pa.ChunkedArray]:
         """The wanted columns, under the names asked for."""
         position = {name: i for i, name in enumerate(self.names)}
+        found = {name: self._column(position[own]) for name, own in match_columns(wanted, self.names).items()}
+        # Polars gives string views, for which Arrow lacks most functions.
         return {
-            name: self._column(position[found]) for name, found in match_columns(wanted, self.names).items()
+            name: column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+            for name, column in found.items()
         }
 
     def _column(self, position: int) -> pa.ChunkedArray:
         if isinstance(self.data, pa.Table):
-            column = self.data.column(position)
-            # Polars gives string views, for which Arrow lacks most functions.
-            return column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column
+            return self.data.column(position)
         import pandas as pd
 
         series = self.data.iloc[:, position]

@@ -60,11 +60,10 @@ def warn_of_unseen(card: Card, found: Sequence[Unseen]) -> None:
     lines = ["Some values were never met in training. They are counted in n_unseen:"]
     for each in found:
         feature = features[each.feature]
-        points = feature.bins[feature.unseen_index].points
-        rule = "no score" if points is None else f"{points:g} points"
-        counts = [bin.count or 0 for bin in feature.bins]
-        if rare := counts[feature.unseen_index]:
-            rule += f"; {rare / sum(counts):.0%} of development rows too, whose values were too rare to list"
+        bin = feature.bins[feature.unseen_index]
+        rule = "no score" if bin.points is None else f"{bin.points:g} points"
+        if rare := feature.share(bin):
+            rule += f"; {rare:.0%} of development rows too, whose values were too rare to list"
         values = [f"{_described(feature, value)} x {rows:,}" for value, rows in each.values.items()]
         if others := each.rows - sum(each.values.values()):
             values.append(f"others x {others:,}")

@@ -56,7 +56,7 @@ def test_making_new_cards(cli, folder):
         '[[bands]]\nname = "approve"\nfrom = 600\n[[bands]]\nname = "decline"\n'
     )
     assert "Band approve: none -> from 600" in cli("policy", "card.json", "policy.toml", "-o", "a.json")[2]
-    assert "Scores run from 300 to 8" in cli("rescale", "a.json", "--range", 300, 850, "-o", "b.json")[2]
+    assert "scores from 300 to 8" in cli("rescale", "a.json", "--range", 300, 850, "-o", "b.json")[2]
     assert "Scale: 600 points at 50:1, PDO 20 ->" in cli("compare", "a.json", "b.json")[1]
     assert cli("blend", "a.json", "b.json", "--weights", "1,3", "--data", "loans.csv", "-o", "c.json")[0] == 0
     assert cli("baseline", "a.json", "loans.csv", "-o", "d.json")[0] == 0

@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import scoresql
-from scoresql import results
+from scoresql import destination
 from scoresql.errors import DataError, OptionError, OutputError
 from tests.cards import card_of, categories, ranges
 
@@ -57,7 +57,7 @@ def test_an_interruption_leaves_the_old_file_whole(data, monkeypatch):
         path.write_text("half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(results, "write_rows", interrupted)
+    monkeypatch.setattr(destination, "write_rows", interrupted)
     (out := data.parent / "out.csv").write_text("precious")
     with pytest.raises(KeyboardInterrupt):
         scoresql.write_scores(CARD, data, output=out, replace=True)

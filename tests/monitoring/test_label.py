@@ -193,7 +193,7 @@ def test_a_table_is_written_but_never_over_its_sources(book):
     assert len(book.query("SELECT * FROM sample")) == 4
     with pytest.raises(OutputError, match="already exists"):
         scoresql.write_labels("accounts", "history", OPENED, into="sample", db=book.db)
-    with pytest.raises(OutputError, match="made from"):
+    with pytest.raises(OutputError, match="the data itself"):
         scoresql.write_labels("accounts", "history", OPENED, into="HISTORY", replace=True, db=book.db)
     assert len(book.query("SELECT * FROM history")) == len(HISTORY)
 

@@ -278,7 +278,7 @@ def test_weights_count_as_repeated_rows(database):
         ({"period": "applied", "baseline_period": "2019"}, DataError, "baseline has no rows"),
         ({"baseline": LATER.slice(0, 0)}, DataError, "baseline has no rows"),
         ({"baseline": LATER, "baseline_period": "2026"}, OptionError, "one baseline"),
-        ({"weight": "age"}, DataError, "is negative"),
+        ({"weight": "age"}, DataError, "negative or infinite"),
     ],
 )
 def test_bad_requests(options, error, words):

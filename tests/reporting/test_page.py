@@ -7,7 +7,7 @@ import pytest
 import scoresql
 from scoresql.card import Band, Policy, Reasons
 from scoresql.errors import OptionError
-from scoresql.reporting.drawing import fitted
+from scoresql.reporting.drawing import clipped
 from tests.cards import card_of, categories
 
 
@@ -95,8 +95,8 @@ def test_charts_one_by_one(report):
 
 
 def test_a_long_label_is_cut_by_its_width():
-    assert fitted("own", 1) == "own"
-    narrow, wide, chinese = (fitted(char * 99, 1) for char in "iW贷")
+    assert clipped("own", 1) == "own"
+    narrow, wide, chinese = (clipped(char * 99, 1) for char in "iW贷")
     assert wide == "W" * 6 + "…" and len(chinese) == len(wide) < len(narrow) < 99
 
 

@@ -70,7 +70,7 @@ def test_a_goal_that_cannot_be_met(goal, message):
     [
         ("w", [1, 1, 1, 1, 1, -1], "negative"),
         ("bad", [0] * 6, "both goods and bads"),
-        ("bad", list("ynynyn"), "which is bad"),
+        ("bad", list("ynynyn"), "each that is bad"),
     ],
 )
 def test_bad_outcomes_and_weights(column, values, message):

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import scoresql
+from scoresql import threads
 from scoresql.errors import DataError
 from scoresql.scoring.batch import card_indexes
 from scoresql.tables import Table
-from scoresql.training import blocks, search
+from scoresql.training import search
 from scoresql.training.crossing import BinDesign
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.regression import logit_slopes
-from scoresql.training.weights import Outcomes
 from tests.training.books import (
     assert_valid,
     auc,
@@ -139,7 +140,7 @@ def test_a_large_sample_is_searched_in_part_and_fitted_whole(monkeypatch, tmp_pa
     data = book(20_000)
     whole = train(data)
     monkeypatch.setattr(search, "_MOST_ROWS", 3000)
-    monkeypatch.setattr(blocks, "_PARALLEL_ROWS", 1)
+    monkeypatch.setattr(threads, "_PARALLEL_ROWS", 1)
     card = train(data)
     assert_valid(card)
     assert card.training.development.auc == pytest.approx(whole.training.development.auc, abs=0.003)

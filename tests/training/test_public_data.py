@@ -68,4 +68,4 @@ def test_a_raw_export_gives_no_identifier_date_or_plain_leak(shared_data):
     why = dropped(card)
     assert all("looks like" in why[name] for name in ("id", "member_id", "url", "desc", "issue_d"))
     assert all("target away" in why[name] for name in ("recoveries", "out_prncp"))
-    assert noticed(card, "has 8 values")
+    assert noticed(card, "but 'Charged Off' count as good")

@@ -112,7 +112,7 @@ def test_rows_with_no_target_are_never_goods():
         (lambda d: d.assign(bad=0), {}, "only the value 0"),
         (lambda d: d.assign(bad=None), {}, "no values"),
         (lambda d: d.assign(bad=d["age"]), {}, "many values"),
-        (lambda d: d.assign(bad=d["age"] % 3), {}, "Say which is bad"),
+        (lambda d: d.assign(bad=d["age"] % 3), {}, "Name each that is bad"),
         (lambda d: d, {"bad_value": "default"}, "never has the bad value"),
         (lambda d: d[:0], {}, "no rows"),
         (lambda d: d[["bad"]], {}, "no column but the target"),

@@ -23,9 +23,7 @@ def card_changes(old: Card, new: Card) -> list[str]:
             changes.append(f"{name}: added, with {_bins(feature, feature.live_bins)}")
     if [name for name in before if name in after] != [name for name in after if name in before]:
         changes.append("The features are in another order, which breaks ties between reasons")
-    bands = [
-        {band.name: band.terms for band in card.policy.bands} if card.policy else {} for card in (old, new)
-    ]
+    bands = [{band.name: band.terms for band in card.bands} for card in (old, new)]
     for name in bands[0] | bands[1]:
         changes += _differing(f"Band {name}", *(each.get(name, "none") for each in bands))
     for code in old.reasons.wording | new.reasons.wording:

@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from scoresql.card.base import number_text
-from scoresql.card.feature import Bin, Feature
+from scoresql.card.feature import MAX_CATEGORIES, Bin, Feature
+from scoresql.names import printable
 
 if TYPE_CHECKING:
     from scoresql.card.model import Card
@@ -20,12 +21,7 @@ if TYPE_CHECKING:
 _MOST_VALUES_SHOWN = 12
 
 
-def printable(text: str) -> str:
-    """Spell out control characters, so that users' text cannot steer a terminal."""
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def _summary(card: Card) -> list[str]:
+def summary(card: Card) -> list[str]:
     lowest, highest = card.score_range
     lines = [
         f"Card {card.fingerprint}: {len(card.features)} feature{'s' * (len(card.features) > 1)}, "
@@ -35,15 +31,19 @@ def _summary(card: Card) -> list[str]:
         lines.append(
             f"{scale.points:g} points stand for odds of {scale.odds:.4g}:1; {scale.pdo:.4g} more double them."
         )
-    lines += [f"Band {band.name}: {band.terms}" for band in (card.policy.bands if card.policy else ())]
-    return lines
+    return lines + [f"Band {band.name}: {band.terms}" for band in card.bands]
 
 
-def _label(feature: Feature, bin: Bin) -> str:
-    label = feature.label(bin.replace(values=bin.values[:_MOST_VALUES_SHOWN], value_counts=()))
-    if (hidden := len(bin.values) - _MOST_VALUES_SHOWN) > 0:
+def bin_label(feature: Feature, bin: Bin, most: int = MAX_CATEGORIES) -> str:
+    """A label for a table with no column of kinds. Values past the first `most` are only counted."""
+    label = feature.label(bin.replace(values=bin.values[:most], value_counts=()))
+    if (hidden := len(bin.values) - most) > 0:
         label += f" and {hidden:,} more"
     return f"special: {label}" if bin.kind == "special" else label
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
 
 
 def _sections(card: Card) -> list[list[list[str]]]:
@@ -52,7 +52,6 @@ def _sections(card: Card) -> list[list[list[str]]]:
     # Where the points are not factor x coefficient x WOE, a validator needs to see both.
     factor, departs = card.scale.factor if card.scale else 0, False
     for feature in card.features:
-        total = sum(bin.count or 0 for bin in feature.bins)
         rows = []
         for bin in feature.live_bins:
             classic = None if bin.woe is None or not feature.coefficient else feature.coefficient * bin.woe
@@ -61,9 +60,9 @@ def _sections(card: Card) -> list[list[list[str]]]:
             rows.append(
                 [
                     "",
-                    _label(feature, bin),
-                    f"{(bin.count or 0) / total:.1%}" if total else "",
-                    f"{bin.bads / bin.count:.1%}" if bin.count and bin.bads is not None else "",
+                    bin_label(feature, bin, _MOST_VALUES_SHOWN),
+                    _percent(feature.share(bin)),
+                    _percent(bin.bad_rate),
                     "" if bin.woe is None else f"{bin.woe:z.2f}",
                     "" if classic is None else f"{factor * classic:z.{card.decimals}f}",
                     "no score" if bin.points is None else f"{bin.points:.{card.decimals}f}",
@@ -90,7 +89,7 @@ def card_renderable(card: Card) -> Group:
     for rows in sections:
         for row in rows:
             table.add_row(*map(Text, row), end_section=row is rows[-1])
-    return Group(*(Text(printable(line)) for line in _summary(card)), "", table)
+    return Group(*(Text(printable(line)) for line in summary(card)), "", table)
 
 
 def card_plain(card: Card) -> str:
@@ -113,5 +112,5 @@ def card_html(card: Card) -> str:
         + "</tbody>"
         for rows in sections
     )
-    summary = "<br>".join(map(html.escape, _summary(card)))
-    return f"<p>{summary}</p><table><thead><tr>{cells(header, 'th')}</tr></thead>{bodies}</table>"
+    lines = "<br>".join(map(html.escape, summary(card)))
+    return f"<p>{lines}</p><table><thead><tr>{cells(header, 'th')}</tr></thead>{bodies}</table>"

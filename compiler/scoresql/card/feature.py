@@ -14,7 +14,7 @@ MAX_CATEGORIES = 10_000
 
 BinKind = Literal["range", "category", "special", "missing", "unseen"]
 ValueType = Literal["number", "text", "boolean"]
-_PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
+PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
 
 
 class Bin(Frozen):
@@ -52,6 +52,10 @@ class Bin(Frozen):
             raise ValueError("a bin cannot hold more bads than rows")
         return self
 
+    @property
+    def bad_rate(self) -> float | None:
+        return self.bads / self.count if self.count and self.bads is not None else None
+
 
 class Feature(Frozen):
     """One input column. A value meets the bins in this order: missing, special, range or category, unseen.
@@ -87,7 +91,7 @@ class Feature(Frozen):
                 ends[::2] != ends[1::2] or None in ends[2:-2]
             ),
             f"has values that are not of type {self.type}": any(
-                type(value) is not _PYTHON_TYPES[self.type] for value in values
+                type(value) is not PYTHON_TYPES[self.type] for value in values
             ),
             "lists a value more than once": len(set(values)) != len(values),
             f"has more than {MAX_BINS:,} bins": len(self.bins) > MAX_BINS,
@@ -133,6 +137,19 @@ class Feature(Frozen):
     def live_bins(self) -> tuple[Bin, ...]:
         """The bins that some value can reach."""
         return tuple(bin for bin in self.bins if bin.kind != "unseen" or self.can_be_unseen)
+
+    @cached_property
+    def counts(self) -> tuple[float, ...]:
+        """Development rows in each bin, and 0 where the card does not say."""
+        return tuple(bin.count or 0 for bin in self.bins)
+
+    @cached_property
+    def count(self) -> float:
+        return sum(self.counts)
+
+    def share(self, bin: Bin) -> float | None:
+        """The bin's share of the development rows, if the card holds counts."""
+        return (bin.count or 0) / self.count if self.count else None
 
     @property
     def iv(self) -> float | None:

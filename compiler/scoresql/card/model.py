@@ -15,7 +15,7 @@ from scoresql.atomic import PathLike, write_text
 from scoresql.card.base import Count, Frozen, Number
 from scoresql.card.feature import Feature
 from scoresql.card.layout import card_text, check_card_path
-from scoresql.card.policy import Policy, Reasons
+from scoresql.card.policy import Band, Policy, Reasons
 from scoresql.card.record import Training
 from scoresql.card.scale import Scale
 
@@ -80,7 +80,7 @@ class Card(Frozen):
         amounts = [self.base_points]
         for feature in self.features:
             amounts += [feature.baseline or 0, *(bin.points or 0 for bin in feature.bins)]
-        amounts += [band.lower or 0 for band in self.policy.bands] if self.policy else []
+        amounts += [band.lower or 0 for band in self.bands]
         if sum(map(abs, amounts)) * 10**self.decimals > MAX_UNITS:
             raise ValueError(
                 "the points are too large to add up exactly; use a smaller scale or fewer decimals"
@@ -105,6 +105,29 @@ class Card(Frozen):
         each = [[b.points for b in f.live_bins if b.points is not None] or [0] for f in self.features]
         lowest, highest = (self.base_points + sum(map(end, each)) for end in (min, max))
         return round(lowest, self.decimals), round(highest, self.decimals)
+
+    @property
+    def bands(self) -> tuple[Band, ...]:
+        """From the highest scores down; none if the card has no policy."""
+        return self.policy.bands if self.policy else ()
+
+    @property
+    def decline_edge(self) -> float | None:
+        """The score below which the bottom band begins."""
+        return self.bands[-2].lower if len(self.bands) > 1 else None
+
+    @property
+    def gives_reasons(self) -> bool:
+        return all(feature.baseline is not None for feature in self.features)
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether it holds the development rows in each feature's bins."""
+        return all(feature.count for feature in self.features)
+
+    @property
+    def has_psi_baseline(self) -> bool:
+        return bool(self.has_counts and self.score_baseline and self.score_baseline.sample_size)
 
     def output_columns(self, points: bool = False, reasons: int = 0) -> list[str]:
         """The names of the result's columns, after any kept ones, in Python and SQL alike."""

@@ -7,12 +7,18 @@ from scoresql.card.model import Card
 from scoresql.errors import CardError, OptionError
 
 MAX_REASONS = 20
+USUAL_REASONS = 4
+"""As many as a decline notice usually gives."""
+
+
+def usual_reasons(card: Card) -> int:
+    return USUAL_REASONS if card.gives_reasons else 0
 
 
 def check_outputs(card: Card, keep: Iterable[str], points: bool, reasons: int) -> None:
     if not 0 <= reasons <= MAX_REASONS:
         raise OptionError(f"Cannot give {reasons} reasons. Ask for 0 to {MAX_REASONS}.")
-    if reasons and any(feature.baseline is None for feature in card.features):
+    if reasons and not card.gives_reasons:
         raise CardError(
             "The card has no baseline from which to measure reasons. "
             'Give it one from data with `scoresql baseline`, or set baseline = "max" in its policy.'

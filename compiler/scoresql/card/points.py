@@ -47,7 +47,7 @@ def scaled_card(
     )
 
 
-def mean_points(feature: Feature, counts: Sequence[float], decimals: int) -> float | None:
+def mean_points(feature: Feature, counts: Sequence[float], decimals: int = 9) -> float | None:
     """The feature's rounded mean points over rows that fall into its bins as `counts` says."""
     pairs = [(n, bin.points) for n, bin in zip(counts, feature.bins, strict=True) if bin.points is not None]
     total = math.fsum(n for n, _ in pairs)
@@ -57,9 +57,7 @@ def mean_points(feature: Feature, counts: Sequence[float], decimals: int) -> flo
 def with_mean_baselines(card: Card) -> Card:
     """Measure reasons from each feature's mean points over the bin counts that the card holds."""
     features = [
-        feature.replace(
-            baseline=mean_points(feature, [bin.count or 0 for bin in feature.bins], card.decimals)
-        )
+        feature.replace(baseline=mean_points(feature, feature.counts, card.decimals))
         for feature in card.features
     ]
     return card.replace(features=features, reasons=card.reasons.replace(baseline="mean", cutoff=None))

@@ -55,7 +55,7 @@ class RejectInference(Frozen):
 
 class Training(Frozen):
     target: Name
-    bad_value: Value | None = None
+    bad_value: Value | tuple[Value, ...] | None = None
     good_values: tuple[Value, ...] = ()
     fit: Literal["joint", "classic"] | None = None
     development: Performance | None = None

@@ -12,7 +12,7 @@ from scoresql.card.scale import Scale
 def points_table(features: Sequence[Feature], decimals: int, scale: Scale | None) -> pd.DataFrame:
     rows = []
     for feature in features:
-        total, iv = sum(bin.count or 0 for bin in feature.bins), feature.iv
+        iv = feature.iv
         for bin in feature.bins:
             lower, upper = (-math.inf, math.inf) if bin.kind == "range" else (None, None)
             classic = None
@@ -28,8 +28,8 @@ def points_table(features: Sequence[Feature], decimals: int, scale: Scale | None
                     "values": list(bin.values),
                     "count": bin.count,
                     "bads": bin.bads,
-                    "share": (bin.count or 0) / total if total else None,
-                    "bad_rate": bin.bads / bin.count if bin.count and bin.bads is not None else None,
+                    "share": feature.share(bin),
+                    "bad_rate": bin.bad_rate,
                     "woe": bin.woe,
                     "iv": iv,
                     "coefficient": feature.coefficient,

@@ -1,24 +1,26 @@
 """The command line. A command parses its options, calls one public function and prints."""
 
+import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Annotated
 
 import typer
 
-from scoresql.cli import dbt, demo, exchange, label, monitor, report, score, strategy, train, verify
+from scoresql.cli import dbt, decide, demo, exchange, label, monitor, report, revise, score, train, verify
+from scoresql.cli.printing import print_text
 from scoresql.cli.terminal import say, showing_messages
 from scoresql.errors import OptionError, ScoresqlError, without_passwords
 
 app = typer.Typer(
-    help="Train a credit scorecard, compile it to SQL, and prove that SQL equals Python on every row.",
     no_args_is_help=True,
     add_completion=False,
     # A traceback with local variables could show a password.
     pretty_exceptions_enable=False,
 )
-_COMMANDS = [
+_COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     train.train,
     train.bins,
@@ -30,18 +32,35 @@ _COMMANDS = [
     dbt.dbt,
     monitor.monitor,
     label.label,
-    strategy.policy,
-    strategy.cutoffs,
-    strategy.compare,
-    strategy.rescale,
-    strategy.blend,
-    strategy.baseline,
+    revise.policy,
+    decide.cutoffs,
+    decide.compare,
+    revise.rescale,
+    revise.blend,
+    revise.baseline,
     report.report,
     exchange.import_,
     exchange.export,
 ]
 for _command in _COMMANDS:
-    app.command()(_command)  # type: ignore[type-var]
+    app.command(_command.__name__.rstrip("_"))(_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print_text(f"scoresql {version('scoresql')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train a credit scorecard, compile it to SQL, and prove that SQL equals Python on every row."""
 
 
 def _refuse_stray_urls(args: Sequence[str]) -> None:
@@ -49,6 +68,18 @@ def _refuse_stray_urls(args: Sequence[str]) -> None:
     for before, arg in zip(["", *args], args, strict=False):
         if without_passwords(arg) != arg and before != "--db" and not arg.startswith("--db="):
             raise OptionError(f"{arg} is a database's URL. Put --db before it.")
+
+
+def run() -> None:
+    """The program's entry, with settings that suit a short process but are not a library's to make."""
+    # Loading the libraries makes many objects and little garbage, so collecting then, or at exit, is waste.
+    gc.set_threshold(100_000)
+    # Training's matrices are too small for these threads, which spin while they start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(args: Sequence[str] | None = None) -> None:

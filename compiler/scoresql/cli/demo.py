@@ -6,14 +6,17 @@ from typing import Annotated
 
 import typer
 
-from scoresql.cli import common
-from scoresql.cli.common import Replace
+from scoresql.cli.options import (
+    Replace,
+    argument,
+)
+from scoresql.cli.printing import Format, print_frame, print_renderable, print_text
 
 
 def demo(
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[DIR]", help="Where to leave the files. Default: a new scoresql-demo."),
+        argument("[DIR]", "Where to leave the files. Default: a new scoresql-demo."),
     ] = None,
     rows: Annotated[int, typer.Option(min=1_000, help="Applications to score.")] = 1_000_000,
     replace: Replace = False,
@@ -24,21 +27,19 @@ def demo(
     from scoresql.card import Card
     from scoresql.card.display import card_renderable
     from scoresql.demo.tour import Heading, tour
-    from scoresql.verification.compare import Verification
+    from scoresql.verification.mismatches import Verification
 
     names = (Path("scoresql-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
     for shown in tour(folder or next(name for name in names if not name.exists()), rows, replace):
         if isinstance(shown, Heading):
-            common.print_renderable(
+            print_renderable(
                 Text(f"\n{shown.title}", "bold") + Text(shown.command and f"\n$ {shown.command}", "dim")
             )
         elif isinstance(shown, Card):
-            common.print_renderable(card_renderable(shown))
+            print_renderable(card_renderable(shown))
         elif isinstance(shown, str | Verification):
-            common.print_text(str(shown))
+            print_text(str(shown))
             if isinstance(shown, Verification) and not shown.ok:
                 raise typer.Exit(1)
         else:
-            common.print_frame(
-                shown, common.Format.TABLE, {"pd": ".4f", "psi": ".3f", "points_shift": "+.1f"}
-            )
+            print_frame(shown, Format.TABLE, {"pd": ".4f", "psi": ".3f", "points_shift": "+.1f"})

@@ -3,54 +3,54 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import scoresql
-from scoresql.card.layout import check_card_path
-from scoresql.cli import common
-from scoresql.cli.common import BadValue, CardPath, Db, DecimalMark, Encoding, Replace, Sheet, Weight
+from scoresql.cli.options import (
+    BadValue,
+    CardPath,
+    Db,
+    MaybeTarget,
+    NewCard,
+    Replace,
+    Weight,
+    argument,
+    option,
+    output_option,
+    reads_files,
+)
+from scoresql.cli.saving import check_card_path
 from scoresql.errors import OptionError
+from scoresql.files.options import ReadOptions
 from scoresql.progress import inform
 
-_BASELINE = "Baseline for monitoring and reasons"
 
-
+@reads_files()
 def import_(
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="A points table in CSV or Excel, or PMML.", show_default=False),
+        argument("FILE", "A points table in CSV or Excel, or PMML."),
     ],
-    output: Annotated[Path, typer.Option("-o", "--output", help="The card to write.", show_default=False)],
+    output: NewCard,
     scale: Annotated[
         tuple[float, float, float] | None,
-        typer.Option(metavar="POINTS ODDS PDO", help="What the points stand for. Without it there is no pd."),
+        option("POINTS ODDS PDO", "What the points stand for. Without it there is no pd."),
     ] = None,
     unseen: Annotated[
-        str, typer.Option(metavar="no_score|worst", help="What a value gets that FILE does not cover.")
+        str, option("no_score|worst", "What a value gets that FILE does not cover.")
     ] = "no_score",
     closed: Annotated[
-        str | None, typer.Option(metavar="left|right", help="The end that a range such as 25-35 includes.")
+        str | None, option("left|right", "The end that a range such as 25-35 includes.")
     ] = None,
     special: Annotated[
         list[str] | None,
-        typer.Option(metavar="CODE|none", help='A code of the rows that say only "Special". Repeatable.'),
+        option("CODE|none", 'A code of the rows that say only "Special". Repeatable.'),
     ] = None,
-    data: Annotated[
-        str | None,
-        typer.Option(
-            "--data", metavar="DATA", help="A file, or with --db a table.", rich_help_panel=_BASELINE
-        ),
-    ] = None,
-    target: Annotated[
-        str | None, typer.Option(metavar="COL", help="DATA's outcome column.", rich_help_panel=_BASELINE)
-    ] = None,
+    data: Annotated[str | None, option("DATA", "The baseline for PSI and reasons.", name="--data")] = None,
+    target: MaybeTarget = None,
     bad_value: BadValue = None,
     weight: Weight = None,
     db: Db = None,
     replace: Replace = False,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    decimal: DecimalMark = None,
+    read: ReadOptions | None = None,
 ) -> None:
     """Turn a points table or a PMML scorecard into a card.
 
@@ -59,7 +59,6 @@ def import_(
     if data is None and (target or bad_value or weight or db):
         raise OptionError("--target, --bad-value, --weight and --db describe the data. Name it with --data.")
     check_card_path(output, replace)
-    read = common.read_options(encoding, sheet, decimal)
     options: dict[str, Any] = {"unseen": unseen, "closed": closed, "read": read}
     card = scoresql.import_card(
         file,
@@ -73,15 +72,9 @@ def import_(
     inform(f"Wrote card {card.fingerprint} to {output}. Check it with: scoresql show {output}")
 
 
-# The command takes its function's name, and Python keeps this one for itself.
-import_.__name__ = "import"
-
-
 def export(
     card: CardPath,
-    output: Annotated[
-        Path, typer.Option("-o", "--output", help="A .csv, .xlsx or .pmml file.", show_default=False)
-    ],
+    output: Annotated[Path, output_option("A .csv, .xlsx or .pmml file.")],
     replace: Replace = False,
 ) -> None:
     """Write a card's points table as CSV or Excel, or the card as PMML.

@@ -2,62 +2,59 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import scoresql
-from scoresql.cli import common
-from scoresql.cli.common import (
+from scoresql.cli.options import (
     Case,
-    DateOrder,
     Db,
-    DecimalMark,
-    Encoding,
+    Into,
+    Keep,
     Replace,
-    Sheet,
+    RowsFile,
     SqlDialect,
+    argument,
     flag,
     needs,
     option,
+    reads_files,
 )
+from scoresql.cli.printing import print_rows, print_text
 from scoresql.errors import OptionError
+from scoresql.files.options import ReadOptions
 from scoresql.progress import inform
 
 
+@reads_files(dates=True)
 def label(
-    accounts: Annotated[str, typer.Argument(metavar="ACCOUNTS", help="A file or table of accounts.")],
-    history: Annotated[str, typer.Argument(metavar="HISTORY", help="Days past due, by account and month.")],
+    accounts: Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")],
+    history: Annotated[str, argument("HISTORY", "Days past due, by account and month.")],
     key: Annotated[str, option("COL", "The account's identifier, in every table.")],
     date: Annotated[str | None, option("COL", "The accounts' opening or observation date.")] = None,
     on: Annotated[list[str] | None, option("DATE", "Observe every account on this date. Repeatable.")] = None,
     kind: Annotated[
-        str, typer.Option(metavar="KIND", help="application, behaviour or collection.")
+        str, option("application|behaviour|collection", "The card to build the sample for.")
     ] = "application",
-    month: Annotated[str, typer.Option(metavar="COL", help="The history's month.")] = "month",
-    dpd: Annotated[str, typer.Option(metavar="COL", help="The history's days past due.")] = "dpd",
-    bad_dpd: Annotated[int, typer.Option(metavar="DAYS", help="Reaching this is bad.")] = 90,
+    month: Annotated[str, option("COL", "The history's month.")] = "month",
+    dpd: Annotated[str, option("COL", "The history's days past due.")] = "dpd",
+    bad_dpd: Annotated[int, option("DAYS", "Reaching this is bad.")] = 90,
     indeterminate_dpd: Annotated[
         int | None, option("DAYS", "Reaching only this is left out. Default: 30.")
     ] = None,
-    window: Annotated[int, typer.Option(metavar="MONTHS", help="The performance window.")] = 12,
+    window: Annotated[int, option("MONTHS", "The performance window.")] = 12,
     as_of: Annotated[str | None, option("DATE", "The day to which the history is complete.")] = None,
     snapshots: Annotated[str | None, option("DATA", "Features by account and date.")] = None,
     snapshot_date: Annotated[str | None, option("COL", "When each snapshot was taken.")] = None,
-    lookback: Annotated[int, typer.Option(metavar="MONTHS", help="How old a snapshot may be.")] = 12,
-    keep: common.Keep = None,
+    lookback: Annotated[int, option("MONTHS", "How old a snapshot may be.")] = 12,
+    keep: Keep = None,
     outcomes: Annotated[bool, flag("--outcomes", "List what became of every account instead.")] = False,
-    output: Annotated[Path | None, typer.Option("-o", "--output", help="A .csv or .parquet file.")] = None,
-    into: Annotated[str | None, option("TABLE", "A table to create in --db.")] = None,
+    output: RowsFile = None,
+    into: Into = None,
     replace: Replace = False,
     db: Db = None,
     dialect: SqlDialect = None,
     case: Case = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    decimal: DecimalMark = None,
-    dates: DateOrder = None,
+    read: ReadOptions | None = None,
 ) -> None:
     """Build a development sample of good and bad accounts, ready for train.
 
@@ -74,12 +71,11 @@ def label(
                 "--dialect only prints SQL, so it writes no sample. Leave one or the other out."
             )
         stored_as: Any = case
-        common.print_text(scoresql.label_sql(dialect, *tables, outcomes=outcomes, case=stored_as))
+        print_text(scoresql.label_sql(dialect, *tables, outcomes=outcomes, case=stored_as))
         return
-    request: dict[str, Any] = {"outcomes": outcomes, "db": db}
-    request["read"] = common.read_options(encoding, sheet, decimal, dates)
+    request: dict[str, Any] = {"outcomes": outcomes, "db": db, "read": read}
     if output or into:
         scoresql.write_labels(*tables, output=output, into=into, replace=replace, **request)
         inform(f"Wrote {output or into}.")
     else:
-        common.print_rows(lambda path: scoresql.write_labels(*tables, output=path, **request), [key])
+        print_rows(lambda path: scoresql.write_labels(*tables, output=path, **request), [key])

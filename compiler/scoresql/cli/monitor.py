@@ -8,25 +8,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import scoresql
-from scoresql.cli import common
-from scoresql.cli.common import (
+from scoresql.cli.options import (
+    BadValue,
+    By,
     CardPath,
     Case,
     Data,
-    DateOrder,
     Db,
-    DecimalMark,
-    Encoding,
-    Format,
+    Every,
     OutputFormat,
-    Sheet,
+    Period,
     SqlDialect,
     Weight,
     flag,
     needs,
     option,
+    reads_files,
 )
+from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
 from scoresql.errors import OptionError, listing
+from scoresql.files.options import ReadOptions
 from scoresql.progress import inform
 
 if TYPE_CHECKING:
@@ -53,14 +54,13 @@ class _Results:
     stored: pd.DataFrame | None = None
 
 
+@reads_files(dates=True)
 def monitor(
     card: CardPath,
     data: Data,
-    period: Annotated[str | None, option("COL", "A column of dates, or of periods such as 202601.")] = None,
-    every: Annotated[
-        str | None, option("UNIT", "day, week, month (default), quarter, year or value.")
-    ] = None,
-    by: Annotated[str | None, option("COL", "A column of segments.")] = None,
+    period: Period = None,
+    every: Every = None,
+    by: By = None,
     bins: Annotated[bool, flag("--bins", "Show each bin's expected and actual share.")] = False,
     baseline: Annotated[str | None, option("DATA", "Compare with this file or table.")] = None,
     baseline_period: Annotated[str | None, option("FROM[..TO]", "Compare with this part of DATA.")] = None,
@@ -69,11 +69,9 @@ def monitor(
     dialect: SqlDialect = None,
     case: Case = None,
     format: OutputFormat = None,
-    target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.", "Performance")] = None,
-    bad_value: Annotated[str | None, option("V", "The target's value for a bad.", "Performance")] = None,
-    bands: Annotated[
-        bool, flag("--bands", "Test each band's PD against its bad rate.", "Performance")
-    ] = False,
+    target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.")] = None,
+    bad_value: BadValue = None,
+    bands: Annotated[bool, flag("--bands", "Test each band's PD against its bad rate.")] = False,
     latest: Annotated[bool, flag("--latest", "Only the last period.", "Checks")] = False,
     fail_if_shifted: Annotated[
         bool, flag("--fail-if-shifted", "Exit 1 on a shift, or no rows.", "Checks")
@@ -83,10 +81,7 @@ def monitor(
     ] = None,
     stored_in: Annotated[str | None, option("DATA", "Where --stored is, if not in DATA.", "Checks")] = None,
     key: Annotated[list[str] | None, option("COL", "Matches rows with --stored-in.", "Checks")] = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    decimal: DecimalMark = None,
-    dates: DateOrder = None,
+    read: ReadOptions | None = None,
 ) -> None:
     """Measure drift (PSI) in the score and each feature and, given outcomes, performance.
 
@@ -112,19 +107,20 @@ def monitor(
                 "--dialect prints one query: stability or, with --target, performance. Ask for one."
             )
         shared["case"] = case
-        common.print_text(
+        print_text(
             scoresql.performance_sql(loaded, dialect, data, bands=bands, **outcome, **shared)
             if target
             else scoresql.monitor_sql(loaded, dialect, data, bins=bins, **against, **shared)
         )
         return
 
-    from scoresql.codegen.stability import has_counts
     from scoresql.monitoring import summary
 
-    shared["read"] = common.read_options(encoding, sheet, decimal, dates)
-    results, readable = _Results(), common.chosen_format(format) is Format.TABLE
-    wants_psi = fail_if_shifted or baseline or baseline_period or has_counts(loaded) or not (target or stored)
+    shared["read"] = read
+    results, readable = _Results(), chosen_format(format) is Format.TABLE
+    wants_psi = (
+        fail_if_shifted or baseline or baseline_period or loaded.has_psi_baseline or not (target or stored)
+    )
     if fail_if_shifted or (wants_psi and not (bins or bands)):
         results.stability = scoresql.monitor(loaded, data, explain=readable, **against, **shared)
     if bins:
@@ -174,8 +170,8 @@ def _print_tables(results: _Results, by: str | None) -> None:
         table = table.drop(
             columns=[name for name in _SHOWN_IF_ANY if name in table and not table[name].any()]
         )
-        common.print_text("\n" * bool(position) + title + ":")
-        common.print_frame(table.rename(columns=_HEADINGS), Format.TABLE, _STYLES)
+        print_text("\n" * bool(position) + title + ":")
+        print_frame(table.rename(columns=_HEADINGS), Format.TABLE, _STYLES)
 
 
 def _print_data(results: _Results, format: Format | None) -> None:
@@ -187,7 +183,7 @@ def _print_data(results: _Results, format: Format | None) -> None:
         table = summary.one_table(results.stability, {k: v for k, v in others.items() if v is not None})
     if "period" in table and table["period"].dtype.kind == "M":
         table = table.assign(period=table["period"].dt.strftime("%Y-%m-%d"))
-    common.print_frame(table, format)
+    print_frame(table, format)
 
 
 def _failed(results: _Results, by: str | None, fail_if_shifted: bool) -> bool:

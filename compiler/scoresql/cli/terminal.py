@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scoresql.names import printable
 from scoresql.progress import STEPS
 
 _QUIET_SECONDS = 0.5
@@ -56,7 +57,7 @@ _messages = _Messages()
 
 def say(message: str) -> None:
     """Print to standard error, with control characters from users' data spelt out."""
-    sys.stderr.write("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message) + "\n")
+    sys.stderr.write("\n".join(map(printable, message.split("\n"))) + "\n")
 
 
 def pause_progress() -> None:

@@ -6,55 +6,48 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 import scoresql
 from scoresql.atomic import write_text
-from scoresql.card.layout import check_card_path
-from scoresql.cli import common
-from scoresql.cli.common import (
+from scoresql.cli.options import (
     BadValue,
     CardPath,
     Data,
-    DateOrder,
     Db,
-    DecimalMark,
-    Encoding,
-    Format,
     OutputFormat,
     Replace,
-    Sheet,
     Weight,
+    option,
+    output_option,
+    reads_files,
 )
+from scoresql.cli.printing import Format, chosen_format, print_frame, print_renderable, print_text
+from scoresql.cli.saving import check_card_path
 from scoresql.errors import CardError
+from scoresql.files.options import ReadOptions
+from scoresql.names import printable
 from scoresql.progress import inform, step, warn
 
 if TYPE_CHECKING:
     from scoresql.card import Card
 
-Target = Annotated[
-    str | None, typer.Option("--target", metavar="COL", help="The outcome column, unless the spec names it.")
-]
-Exclude = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column to leave out. Repeatable.")]
-SpecPath = Annotated[Path | None, typer.Option("--spec", metavar="FILE", help="A TOML file of settings.")]
-
+_Target = Annotated[str | None, option("COL", "The outcome column, unless the spec names it.")]
+_Exclude = Annotated[list[str] | None, option("COL", "A column to leave out. Repeatable.")]
+_Spec = Annotated[Path | None, option("FILE", "A TOML file of settings.")]
 _MOST_DROPPED_SHOWN = 25
 
 
+@reads_files(dates=True)
 def train(
     data: Data,
-    target: Target = None,
+    target: _Target = None,
     bad_value: BadValue = None,
     weight: Weight = None,
-    exclude: Exclude = None,
-    spec: SpecPath = None,
-    output: Annotated[Path | None, typer.Option("-o", "--output", help="The card's JSON file.")] = None,
+    exclude: _Exclude = None,
+    spec: _Spec = None,
+    output: Annotated[Path | None, output_option("The card's JSON file.")] = None,
     db: Db = None,
     replace: Replace = False,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    decimal: DecimalMark = None,
-    dates: DateOrder = None,
+    read: ReadOptions | None = None,
 ) -> None:
     """Train a card and print it. With --replace, also print what changed from the old one.
 
@@ -63,7 +56,6 @@ def train(
     if output:
         check_card_path(output, replace)
     step("Starting")
-    read = common.read_options(encoding, sheet, decimal, dates)
     card = scoresql.train(data, target, weight, exclude or (), spec, bad_value=bad_value, db=db, read=read)
     earlier = None
     if output:
@@ -78,9 +70,9 @@ def train(
 
 def _print_card(card: Card, earlier: Card | None) -> None:
     from scoresql.card.changes import card_changes
-    from scoresql.card.display import card_renderable, printable
+    from scoresql.card.display import card_renderable
 
-    common.print_renderable(card_renderable(card))
+    print_renderable(card_renderable(card))
     lines = []
     if record := card.training:
         dropped = [each for each in record.candidates if each.dropped]
@@ -94,42 +86,37 @@ def _print_card(card: Card, earlier: Card | None) -> None:
         changes = card_changes(earlier, card)
         lines += ["", "Changes from the old card:" if changes else "Nothing changed from the old card."]
         lines += [f"  {change}" for change in changes]
-    common.print_text("\n".join(map(printable, lines)))
+    print_text("\n".join(map(printable, lines)))
 
 
+@reads_files(dates=True)
 def bins(
     data: Data,
-    target: Target = None,
-    feature: Annotated[
-        list[str] | None, typer.Option(metavar="COL", help="Bin only this column. Repeatable.")
-    ] = None,
+    target: _Target = None,
+    feature: Annotated[list[str] | None, option("COL", "Bin only this column. Repeatable.")] = None,
     bad_value: BadValue = None,
     weight: Weight = None,
-    exclude: Exclude = None,
-    spec: SpecPath = None,
+    exclude: _Exclude = None,
+    spec: _Spec = None,
     db: Db = None,
     format: OutputFormat = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    decimal: DecimalMark = None,
-    dates: DateOrder = None,
+    read: ReadOptions | None = None,
 ) -> None:
     """Show each column's bins, WOE and IV, before any fit.
 
     Example: scoresql bins loans.csv --target bad --feature age
     """
-    options: dict[str, Any] = {"features": feature or (), "bad_value": bad_value, "db": db}
-    options["read"] = common.read_options(encoding, sheet, decimal, dates)
+    options: dict[str, Any] = {"features": feature or (), "bad_value": bad_value, "db": db, "read": read}
     table = scoresql.bins(data, target, weight, exclude or (), spec, **options)
-    if common.chosen_format(format) is Format.TABLE:
+    if chosen_format(format) is Format.TABLE:
         table = table[["feature", "iv", "bin", "count", "share", "bad_rate", "woe"]].copy()
         table.loc[table["feature"].duplicated(), ["feature", "iv"]] = None
-    common.print_frame(table, format, {"iv": ".3f", "share": ".1%", "bad_rate": ".1%", "woe": "z.2f"})
+    print_frame(table, format, {"iv": ".3f", "share": ".1%", "bad_rate": ".1%", "woe": "z.2f"})
 
 
 def spec(
     card: CardPath,
-    output: Annotated[Path | None, typer.Option("-o", "--output", help="A TOML file to write.")] = None,
+    output: Annotated[Path | None, output_option("A TOML file to write.")] = None,
     replace: Replace = False,
 ) -> None:
     """Write a card out as a complete spec, to edit and train from.
@@ -141,4 +128,4 @@ def spec(
         write_text(output, text, replace)
         inform(f"Saved the spec to {output}. Edit it, then pass it to `scoresql train` with --spec.")
     else:
-        common.print_text(text.rstrip())
+        print_text(text.rstrip())

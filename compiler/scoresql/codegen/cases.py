@@ -26,7 +26,9 @@ class Arm:
 
 
 @dataclass(frozen=True)
-class Column:
+class Selected:
+    """An item of a select list."""
+
     sql: Sql
     name: Sql
 
@@ -37,7 +39,7 @@ class Input:
     def __init__(self, feature: Feature, source_column: Sql, writer: Writer, aliases: Aliases) -> None:
         self.feature, self._writer = feature, writer
         self.value = aliases.new(feature.name)
-        self.columns = [Column(self._reading(source_column), self.value)]
+        self.columns = [Selected(self._reading(source_column), self.value)]
         """What the first step selects."""
         self._is_long: Sql | None = None
         if (
@@ -46,7 +48,7 @@ class Input:
             and (feature.cuts or feature.value_indexes)
         ):
             self._is_long = aliases.new(f"{feature.name}_is_long")
-            self.columns.append(Column(form(long.test, source_column), self._is_long))
+            self.columns.append(Selected(form(long.test, source_column), self._is_long))
 
     def _reading(self, column: Sql) -> Sql:
         feature, writer, dialect = self.feature, self._writer, self._writer.dialect

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, get_args
 
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.periods import date_sql, days, utc_time
 from scoresql.codegen.relation import Relation
@@ -131,7 +131,7 @@ def sample_sql(
         snapshot_at=snapshots and utc_time(snapshots, str(rules.snapshot_date)),
         oldest=form(dialect.months_before, Sql("o.observed_at"), int(rules.lookback)),
         day=lambda time: form(dialect.period_starts["day"], Sql(time)),
-        kept=[Column(accounts.column(name), writer.output(name)) for name in rules.kept],
+        kept=[Selected(accounts.column(name), writer.output(name)) for name in rules.kept],
         all_columns=rules.carries_all(bool(snapshots)),
         bad_dpd=int(rules.bad_dpd),
         good_below=int(rules.good_below),

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scoresql.card import Bin, Card, Feature
-from scoresql.codegen.cases import Arm, Column
+from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case, Step, plus, total
 from scoresql.codegen.writer import Aliases, Sql, Writer, form
 
+SCORE = "(score)"
+"""The total score's name among the features."""
 _INT32, _INT64 = 2**31, 2**63
 
 
@@ -60,7 +62,7 @@ class Packs:
             sizes[pack] *= bins
         return slots
 
-    def steps(self, source: Relation, keys: Sequence[Column], prefix: str = "card") -> list[Step]:
+    def steps(self, source: Relation, keys: Sequence[Selected], prefix: str = "card") -> list[Step]:
         """The CTEs from `source` to `<prefix>_packs`, which holds the keys and the packs."""
         carried = [key.name for key in keys]
         aliases = Aliases(self.writer, reserved=[*carried, *self.names])
@@ -84,7 +86,7 @@ class Packs:
             terms[slot.pack - 1].append(self.writer.cast(name, "BIGINT") if wide else name)
 
         packing = Step(Sql(f"{prefix}_packs"), Sql("The codes, added up."), carried, reused=True)
-        packing.columns += [Column(total(t), name) for t, name in zip(terms, self.names, strict=True)]
+        packing.columns += [Selected(total(t), name) for t, name in zip(terms, self.names, strict=True)]
         return [reading, binning, packing]
 
     def _above(self, bin: Bin, floor: int) -> int:
@@ -120,4 +122,4 @@ def score_feature(card: Card) -> Feature:
         for lower, upper, count in zip([None, *cuts], [*cuts, None], counts, strict=True)
     ]
     bins.append(Bin(kind="unseen", count=card.score_baseline.unscored, points=None))
-    return Feature(name="(score)", type="number", bins=tuple(bins))
+    return Feature(name=SCORE, type="number", bins=tuple(bins))

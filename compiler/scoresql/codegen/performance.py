@@ -3,16 +3,16 @@
 from collections.abc import Iterable
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.packs import Packs, score_feature
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.points import pd_sql
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.stability import weights
+from scoresql.codegen.weights import weight_columns
 from scoresql.codegen.writer import Sql, form, joined, render
 from scoresql.errors import CardError
-from scoresql.targets import NO_OUTCOME, SAME_FLAG, plain_value, trained_outcomes
+from scoresql.targets import NO_OUTCOME, SAME_FLAG, bad_values, plain_value, trained_outcomes
 
 
 def separation_sql(
@@ -61,9 +61,9 @@ def outcome_sql(card: Card, source: Relation, target: str, bad_value: object = N
         plain = [plain_value(value) if str(value).isascii() else str(value).strip() for value in values]
         return spelt(*plain, *(SAME_FLAG[each] for each in plain if each in SAME_FLAG))
 
-    if bad_value is not None:
-        flagged = plain_value(bad_value) in SAME_FLAG
-        is_bad, is_good = any_of([bad_value]), form("NOT ({0})", spelt(*NO_OUTCOME, *["none"] * flagged))
+    if bads := bad_values(bad_value):
+        flagged = any(plain_value(value) in SAME_FLAG for value in bads)
+        is_bad, is_good = any_of(bads), form("NOT ({0})", spelt(*NO_OUTCOME, *["none"] * flagged))
     else:
         outcomes = trained_outcomes(card, target) or {"1": True, "bad": True, "0": False, "good": False}
         is_bad, is_good = (
@@ -91,7 +91,7 @@ def _render(
         fingerprint=Sql(card.fingerprint),
         writer=writer,
         source=source,
-        steps=packs.steps(source, [*keys, Column(bad, Sql("is_bad")), *weights(source, weight)]),
+        steps=packs.steps(source, [*keys, Selected(bad, Sql("is_bad")), *weight_columns(source, weight)]),
         packs=packs,
         keys=[key.name for key in keys],
         outputs=grouping.outputs(writer),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal, get_args
 
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.errors import DataError, OptionError, listing
@@ -33,22 +33,22 @@ class Grouping:
         """The source's columns that it reads."""
         return [name for name in (self.period, self.by) if name]
 
-    def columns(self, source: Relation) -> list[Column]:
+    def columns(self, source: Relation) -> list[Selected]:
         """The grouping keys, as a query's first step selects them."""
         keys = []
         if self.period:
             value = source.column(self.period)
             if self.every != "value":
                 value = form(source.writer.dialect.period_starts[self.every], utc_time(source, self.period))
-            keys.append(Column(value, Sql("period_key")))
+            keys.append(Selected(value, Sql("period_key")))
         if self.by:
-            keys.append(Column(source.column(self.by), Sql("segment_key")))
+            keys.append(Selected(source.column(self.by), Sql("segment_key")))
         return keys
 
-    def outputs(self, writer: Writer) -> list[Column]:
+    def outputs(self, writer: Writer) -> list[Selected]:
         """The keys under the names that a result gives them."""
         asked = {"period": self.period, "segment": self.by}
-        return [Column(Sql(f"{name}_key"), writer.output(name)) for name in asked if asked[name]]
+        return [Selected(Sql(f"{name}_key"), writer.output(name)) for name in asked if asked[name]]
 
     def within(self, source: Relation, span: str) -> Sql:
         """Whether a row falls in `span`: one period, or `first..last`."""

@@ -6,7 +6,7 @@ card order. A reason is then the GREATEST of the keys below the reason before it
 
 from collections.abc import Sequence
 
-from scoresql.codegen.cases import Arm, Column, Input
+from scoresql.codegen.cases import Arm, Input, Selected
 from scoresql.codegen.points import Points
 from scoresql.codegen.steps import Case, Step, total, wrapped
 from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined
@@ -44,13 +44,13 @@ class ReasonSteps:
                     form("reason_{0}", n + 1),
                     note,
                     passed,
-                    [Column(_greatest(terms, self._packing.writer), rank)],
+                    [Selected(_greatest(terms, self._packing.writer), rank)],
                     reused=True,
                 )
             )
         return steps
 
-    def _keys(self, inputs: Sequence[Input], binning: Step) -> list[Column]:
+    def _keys(self, inputs: Sequence[Input], binning: Step) -> list[Selected]:
         card, packing = self._card, self._packing
         gaps: dict[str, list[Sql]] = {code: [] for code in card.reason_codes}
         widest = 0
@@ -82,7 +82,7 @@ class ReasonSteps:
                 terms = [packing.writer.cast(term, "BIGINT") for term in terms]
             gap = terms[0] if len(terms) == 1 else form("({0})", total(terms))
             key = form("{0} * {1} + {2}", gap, self._slots, len(gaps) - position)
-            keys.append(Column(packing.writer.signed(key), self._aliases.new(f"key_{position + 1}")))
+            keys.append(Selected(packing.writer.signed(key), self._aliases.new(f"key_{position + 1}")))
         return keys
 
     def results(self, scored: Sql | None) -> list[Sql | list[Arm]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scoresql.card import Card, Policy, Value
 from scoresql.card.base import number_text
-from scoresql.codegen.cases import Arm, Column
+from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.points import Points, pd_sql
 from scoresql.codegen.reasons import ReasonSteps
 from scoresql.codegen.relation import Relation
@@ -28,9 +28,9 @@ class Gaps:
 class ScoresQuery:
     packing: Points
     source: Relation
-    inputs: list[Column]
+    inputs: list[Selected]
     steps: list[Step]
-    results: list[Column | Case]
+    results: list[Selected | Case]
 
     def sql(self, gaps: Gaps | None = None) -> Sql:
         return self._render(prefix=Sql("card"), whole=True, gaps=gaps)
@@ -65,7 +65,7 @@ def scores_query(
     writer, packing = source.writer, Points(card, source.writer)
     aliases = Aliases(writer, reserved=[*keep, *card.output_columns(reasons=reasons)])
     inputs = source.inputs(card.features, aliases)
-    kept = [Column(sql, aliases.new(f"kept_{n}")) for n, sql in enumerate(keep.values(), 1)]
+    kept = [Selected(sql, aliases.new(f"kept_{n}")) for n, sql in enumerate(keep.values(), 1)]
     carried = [column.name for column in kept]
 
     cases = [
@@ -88,13 +88,13 @@ def scores_query(
     added = total([form("{0}", card.units(card.base_points)), *(packing.term(case.name) for case in cases)])
     carried = carried + [case.name for case in cases if points]
     summing = Step(Sql("total"), Sql("The base points plus every feature's."), carried, reused=True)
-    summing.columns.append(Column(added, sum_name))
+    summing.columns.append(Selected(added, sum_name))
     carried, score = [*carried, sum_name], packing.score(sum_name)
     scored = None
     if refusals:
         flag = aliases.new("refusals")
         summing.columns.append(
-            Column(form("CASE WHEN {0} THEN 1 ELSE 0 END", wrapped(refusals, " OR")), flag)
+            Selected(form("CASE WHEN {0} THEN 1 ELSE 0 END", wrapped(refusals, " OR")), flag)
         )
         carried, scored = [*carried, flag], form("{0} = 0", flag)
         score = form("CASE WHEN {0} THEN {1} END", scored, score)
@@ -121,7 +121,7 @@ def scores_query(
         inputs=[*kept, *(column for each in inputs for column in each.columns)],
         steps=steps,
         results=[
-            Case(r, name) if isinstance(r, list) else Column(r, name)
+            Case(r, name) if isinstance(r, list) else Selected(r, name)
             for r, name in zip(results, names, strict=True)
         ],
     )

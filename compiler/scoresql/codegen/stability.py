@@ -3,12 +3,14 @@
 from scipy.special import chdtri
 
 from scoresql.card import Bin, Card, Feature
-from scoresql.codegen.cases import Column
+from scoresql.card.points import mean_points
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.packs import Packs, Slot, score_feature
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case
+from scoresql.codegen.weights import weight_columns
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.errors import CardError
 
@@ -32,7 +34,7 @@ def stability_sql(
     `baseline` is another table, or a span of `source` as `Grouping.within` takes it, in which each
     segment is compared with itself. None is the card's baseline, which is the same for all segments.
     """
-    if not card.score_baseline or (baseline is None and not has_counts(card)):
+    if not card.score_baseline or (baseline is None and not card.has_psi_baseline):
         raise no_baseline()
     writer, packs = source.writer, Packs(card, source.writer, bins=True)
     features = [score_feature(card), *card.features]
@@ -47,7 +49,7 @@ def stability_sql(
         {
             "source": relation,
             "keys": [key.name for key in own],
-            "steps": packs.steps(relation, [*own, *weights(relation, weight)], prefix),
+            "steps": packs.steps(relation, [*own, *weight_columns(relation, weight)], prefix),
         }
         for prefix, (relation, own) in readings.items()
     ]
@@ -85,11 +87,6 @@ def stability_sql(
     )
 
 
-def has_counts(card: Card) -> bool:
-    counted = all(any(bin.count for bin in feature.bins) for feature in card.features)
-    return bool(counted and card.score_baseline and card.score_baseline.sample_size)
-
-
 def no_baseline() -> CardError:
     return CardError(
         "The card holds no counts of its development rows, so there is nothing to compare with. "
@@ -97,21 +94,14 @@ def no_baseline() -> CardError:
     )
 
 
-def weights(source: Relation, weight: str | None) -> list[Column]:
-    """A row with no weight, as a reject may be, counts once."""
-    if not weight:
-        return []
-    amount = source.writer.cast(source.column(weight), "DOUBLE")
-    return [Column(form("CASE WHEN {0} < 1e30 THEN {0} ELSE 1 END", amount), Sql("row_weight"))]
-
-
-def _flag(sql: Sql) -> Column:
-    return Column(sql, Sql("is_baseline"))
+def _flag(sql: Sql) -> Selected:
+    return Selected(sql, Sql("is_baseline"))
 
 
 def _feature_table(card: Card, features: list[Feature], packs: Packs) -> Sql:
     assert card.score_baseline
-    writer, means = packs.writer, [card.score_baseline.mean, *map(_mean_points, card.features)]
+    writer = packs.writer
+    means = [card.score_baseline.mean, *(mean_points(each, each.counts, 12) for each in card.features)]
     rows: list[dict[str, Sql | int]] = [
         {
             "feature_number": number,
@@ -119,7 +109,7 @@ def _feature_table(card: Card, features: list[Feature], packs: Packs) -> Sql:
             "pack": slot.pack,
             "stride": slot.stride,
             "bin_count": len(feature.bins),
-            "card_rows": writer.double(sum(bin.count or 0 for bin in feature.bins)),
+            "card_rows": writer.double(feature.count),
             "card_mean": writer.cast(Sql("NULL"), "DOUBLE") if mean is None else writer.double(mean),
         }
         for number, (feature, slot, mean) in enumerate(
@@ -127,11 +117,6 @@ def _feature_table(card: Card, features: list[Feature], packs: Packs) -> Sql:
         )
     ]
     return constants_sql(rows, writer)
-
-
-def _mean_points(feature: Feature) -> float | None:
-    pairs = [(bin.count, bin.points) for bin in feature.bins if bin.count and bin.points is not None]
-    return sum(n * points for n, points in pairs) / sum(n for n, _ in pairs) if pairs else None
 
 
 def _bin_table(features: list[Feature], writer: Writer, labelled: bool) -> Sql:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from scoresql.codegen.cases import Arm, Column
+from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.writer import Sql, form, joined
 
 _LINE_WIDTH = 80
@@ -23,7 +23,7 @@ class Step:
     name: Sql
     note: Sql
     carried: Sequence[Sql]
-    columns: list[Column | Case] = field(default_factory=list)
+    columns: list[Selected | Case] = field(default_factory=list)
     reused: bool = False
     """Whether later steps use a column more than once, so that it must not be inlined."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.packs import Packs
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
@@ -23,10 +23,10 @@ def stored_sql(
 ) -> Sql:
     """`column` is in `source`, or else in the table `scores`, whose rows the `key` columns match."""
     writer, packs, groups = source.writer, Packs(card, source.writer), grouping.columns(source)
-    stored = Column(writer.cast((scores or source).column(column), "DOUBLE"), Sql("stored_score"))
+    stored = Selected(writer.cast((scores or source).column(column), "DOUBLE"), Sql("stored_score"))
 
-    def keys(relation: Relation) -> list[Column]:
-        return [Column(relation.column(name), form("key_{0}", n)) for n, name in enumerate(key, 1)]
+    def keys(relation: Relation) -> list[Selected]:
+        return [Selected(relation.column(name), form("key_{0}", n)) for n, name in enumerate(key, 1)]
 
     reach = max(abs(packs.lowest), abs(packs.lowest + packs.span), 1)
     return render(

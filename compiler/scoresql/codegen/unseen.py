@@ -1,7 +1,7 @@
 """The query that lists the commonest values that training never met."""
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case, total
 from scoresql.codegen.writer import Aliases, Sql, render
@@ -14,7 +14,7 @@ def unseen_sql(card: Card, source: Relation, most: int) -> Sql:
     inputs = source.inputs([card.features[position] for position in positions], aliases)
     flags = [Case(each.unseen_arms(), aliases.new(f"unseen_{n}")) for n, each in enumerate(inputs)]
     texts = [
-        Column(source.writer.cast(each.value, "TEXT"), aliases.new(f"text_{n}"))
+        Selected(source.writer.cast(each.value, "TEXT"), aliases.new(f"text_{n}"))
         for n, each in enumerate(inputs)
     ]
     return render(

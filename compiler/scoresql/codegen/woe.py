@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from scoresql.card import Card
 from scoresql.card.outputs import woe_columns
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case
 from scoresql.codegen.writer import Aliases, Sql, render
@@ -14,9 +14,9 @@ def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
     writer = source.writer
     aliases = Aliases(writer, reserved=woe_columns(card))
     inputs = source.inputs(card.features, aliases)
-    kept = [Column(source.raw(name), aliases.new(f"kept_{n}")) for n, name in enumerate(keep, 1)]
-    results: list[Column | Case] = [
-        Column(c.name, writer.output(name)) for c, name in zip(kept, keep, strict=True)
+    kept = [Selected(source.raw(name), aliases.new(f"kept_{n}")) for n, name in enumerate(keep, 1)]
+    results: list[Selected | Case] = [
+        Selected(c.name, writer.output(name)) for c, name in zip(kept, keep, strict=True)
     ]
     for each, name in zip(inputs, woe_columns(card), strict=True):
         results.append(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Column
+from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.performance import outcome_sql, separation_sql
 from scoresql.codegen.relation import Relation
@@ -18,7 +18,7 @@ from scoresql.dbt_project.plan import FINGERPRINT, Plan
 from scoresql.verification.probes import Probes, Storage, storages_for
 from scoresql.verification.standalone import check_sql
 
-Kind = Literal["model", "macro", "test"]
+FileKind = Literal["model", "macro", "test"]
 
 # A failing test stops a build, so this leaves out the wide decimals that few tables hold.
 _STORAGES: tuple[Storage, ...] = ("DOUBLE", "BIGINT", "DECIMAL(15, 4)")
@@ -33,13 +33,13 @@ _GAPS = Gaps(
 
 @dataclass(frozen=True)
 class File:
-    kind: Kind
+    kind: FileKind
     name: str
     text: str
 
 
 def files(plan: Plan) -> Iterator[File]:
-    def file(kind: Kind, part: str, template: str, **context: Any) -> File:
+    def file(kind: FileKind, part: str, template: str, **context: Any) -> File:
         return File(kind, f"{plan.name}_{part}.sql", render(f"{template}.sql", plan=plan, **context))
 
     def each(sql: Callable[[Plan, Writer], Sql]) -> str:
@@ -78,7 +78,7 @@ def _relation(writer: Writer) -> Relation:
 
 def _scores_sql(plan: Plan, writer: Writer) -> Sql:
     query = scores_query(plan.card, _relation(writer), {}, plan.points, plan.reasons)
-    query.results.append(Column(_fingerprint(plan.card, writer), writer.output(FINGERPRINT)))
+    query.results.append(Selected(_fingerprint(plan.card, writer), writer.output(FINGERPRINT)))
     return query.sql(_GAPS)
 
 

@@ -10,7 +10,7 @@ from typing import get_args
 import yaml
 
 from scoresql.atomic import writing
-from scoresql.dbt_project.content import File, Kind
+from scoresql.dbt_project.content import File, FileKind
 from scoresql.errors import OutputError
 
 PROJECT_FILE = "dbt_project.yml"
@@ -81,7 +81,7 @@ def _text(path: Path) -> str:
         return ""
 
 
-def _paths(root: Path) -> dict[Kind, list[Path]]:
+def _paths(root: Path) -> dict[FileKind, list[Path]]:
     """Where the project keeps each kind of file."""
     project = root / PROJECT_FILE
     try:
@@ -89,7 +89,7 @@ def _paths(root: Path) -> dict[Kind, list[Path]]:
     except (OSError, yaml.YAMLError, TypeError, ValueError) as error:
         raise OutputError(f"Cannot read {project}: {' '.join(str(error).split())}. Correct it.") from error
     paths = {}
-    for kind in get_args(Kind):
+    for kind in get_args(FileKind):
         listed = settings.get(f"{kind}-paths") or [f"{kind}s"]
         if not isinstance(listed, list) or "{" in str(listed[0]):
             raise OutputError(

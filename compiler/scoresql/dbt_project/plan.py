@@ -9,7 +9,6 @@ from scoresql.card import Card
 from scoresql.card.outputs import check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
-from scoresql.codegen.stability import has_counts
 from scoresql.codegen.writer import Writer
 from scoresql.dbt_project.jinja import string
 from scoresql.errors import OptionError, suggestion
@@ -89,6 +88,6 @@ class Plan:
         return [
             "scores",
             "points",
-            *["stability"] * has_counts(self.card),
+            *["stability"] * self.card.has_psi_baseline,
             *["performance"] * bool(self.target),
         ]

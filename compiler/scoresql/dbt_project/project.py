@@ -5,6 +5,8 @@ from pathlib import Path
 
 from scoresql.atomic import PathLike
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
+from scoresql.card.outputs import usual_reasons
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.dbt_project.content import files
@@ -13,9 +15,9 @@ from scoresql.dbt_project.plan import Materialized, Plan
 from scoresql.monitoring.compiling import check_request
 from scoresql.names import as_names
 from scoresql.progress import inform
-from scoresql.verification.probes import default_reasons
 
 
+@takes_card
 def dbt(
     card: Card,
     project: PathLike,
@@ -53,7 +55,7 @@ def dbt(
         key=as_names(key),
         keep=as_names(keep),
         points=points,
-        reasons=default_reasons(card) if reasons is None else reasons,
+        reasons=usual_reasons(card) if reasons is None else reasons,
         materialized=materialized,
         grouping=Grouping(period, by, every or "month"),
         target=target,

@@ -14,7 +14,7 @@ from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES, MAX_UNITS
 from scoresql.errors import CardError, listing
 from scoresql.progress import inform
 
-UnseenRule = Literal["no_score", "worst"]
+UncoveredRule = Literal["no_score", "worst"]
 Side = Literal["left", "right"]
 
 
@@ -59,7 +59,7 @@ class CardDraft:
     scale: Scale | None = None
 
 
-def build_card(draft: CardDraft, unseen: UnseenRule, title: str) -> Card:
+def build_card(draft: CardDraft, unseen: UncoveredRule, title: str) -> Card:
     if not 0 < len(draft.features) <= MAX_FEATURES:
         raise CardError(f"{title} has {len(draft.features):,} features. A card has 1 to {MAX_FEATURES}.")
     amounts = [draft.base_points, *(amount for each in draft.features for amount in _amounts(each))]
@@ -102,7 +102,7 @@ def _amounts(draft: Draft) -> list[float]:
     return [*_points(draft), draft.baseline or 0.0]
 
 
-def _feature(draft: Draft, unseen: UnseenRule, decimals: int, title: str) -> Feature:
+def _feature(draft: Draft, unseen: UncoveredRule, decimals: int, title: str) -> Feature:
     if not _points(draft):
         raise CardError(f"{title} gives {draft.name!r} no points for any value. Correct or remove it.")
     fallback = min(_points(draft)) if unseen == "worst" else None

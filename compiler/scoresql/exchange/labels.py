@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from scoresql.files.cells import NUMBER_PATTERNS, Mark, looks_numeric, marks_shown
+from scoresql.names import printable
 
 
 class Unclear(ValueError):
@@ -39,6 +40,8 @@ class Label:
     """Whether it is a printed array, as optbinning writes categories."""
 
 
+SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
+NO_SCORE = "no score"
 _LONGEST_RANGE = 200
 _MISSING = r"missing(?: values?)?|null|\(blank\)"
 _REST = r"else|otherwise|unseen|\*|(?:all|any) others?(?: values?)?|(?:anything|everything) else"
@@ -199,7 +202,4 @@ def quoted(text: str) -> str:
     converted = re.fullmatch("true|false|.*-[0-9]+", text, re.IGNORECASE)
     if plain and not converted and read_label(text, "x") == Label(words=[Word(text)]):
         return text
-    escaped = (
-        f"\\{char}" if char in '\\"' else char if char.isprintable() else repr(char)[1:-1] for char in text
-    )
-    return f'"{"".join(escaped)}"'
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'

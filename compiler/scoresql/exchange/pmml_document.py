@@ -11,6 +11,8 @@ from defusedxml.ElementTree import iterparse
 
 from scoresql.errors import CardError
 
+SUFFIXES = (".pmml", ".xml")
+SCALE_EXTENSION = "scoresql.scale"
 MAX_DEPTH = 50
 MAX_ELEMENTS = 500_000
 

@@ -18,8 +18,6 @@ from scoresql.exchange.pmml_document import Refused, attribute, choice, damaged,
 from scoresql.exchange.pmml_regions import Regions
 from scoresql.progress import inform, warn
 
-SCALE_EXTENSION = "scoresql.scale"
-
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 _TARGET_DEFAULTS = {"rescaleConstant": 0, "rescaleFactor": 1}
 
@@ -94,7 +92,7 @@ def _by_name(parent: Element) -> dict[str, Element]:
 
 def _scale(scorecard: Element) -> Scale | None:
     for extension in scorecard.findall("Extension"):
-        if extension.get("name") == SCALE_EXTENSION:
+        if extension.get("name") == document.SCALE_EXTENSION:
             numbers = [number(each) for each in attribute(extension, "value").split()]
             if len(numbers) != 3 or min(numbers[1:]) <= 0:
                 raise damaged("its scale is not points, odds and PDO")

@@ -7,10 +7,10 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from scoresql.card import Bin, Card, Feature, Policy, Scale
 from scoresql.card.base import number_text, value_text
+from scoresql.card.outputs import usual_reasons
 from scoresql.errors import OutputError
-from scoresql.exchange.pmml_reading import SCALE_EXTENSION
+from scoresql.exchange.pmml_document import SCALE_EXTENSION
 
-_REASONS = 4
 _DATA_TYPES = {"number": "double", "text": "string", "boolean": "boolean"}
 _PRECEDENCE = ("missing", "special", "range", "category", "unseen")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -36,7 +36,7 @@ def write_pmml(card: Card, path: Path) -> None:
     header = _add(root, "Header", description=f"Card {card.fingerprint}. A higher score is safer.")
     _add(header, "Application", name="scoresql", version=version("scoresql"))
     dictionary = _add(root, "DataDictionary")
-    with_reasons = all(feature.baseline is not None for feature in card.features)
+    with_reasons = card.gives_reasons
     method = card.reasons.baseline if card.reasons.baseline in ("mean", "max") else "other"
     model = _add(
         root,
@@ -51,7 +51,7 @@ def write_pmml(card: Card, path: Path) -> None:
         numbers = " ".join(map(number_text, (scale.points, scale.odds, scale.pdo)))
         _add(model, "Extension", name=SCALE_EXTENSION, value=numbers)
     schema = _add(model, "MiningSchema")
-    _outputs(_add(model, "Output"), card, with_reasons)
+    _outputs(_add(model, "Output"), card)
     characteristics = _add(model, "Characteristics")
     for feature in card.features:
         optype = "continuous" if feature.type == "number" else "categorical"
@@ -69,7 +69,7 @@ def write_pmml(card: Card, path: Path) -> None:
     ElementTree(root).write(path, encoding="utf-8", xml_declaration=True)
 
 
-def _outputs(output: Element, card: Card, with_reasons: bool) -> None:
+def _outputs(output: Element, card: Card) -> None:
     def add(name: str, feature: str, numeric: bool, rank: int | None = None) -> Element:
         optype, data_type = ("continuous", "double") if numeric else ("categorical", "string")
         name = _unused(name, card)
@@ -82,7 +82,7 @@ def _outputs(output: Element, card: Card, with_reasons: bool) -> None:
         _probability(add("pd", "transformedValue", True), score, card.scale)
     if card.policy:
         _bands(add("band", "transformedValue", False), score, card.policy, card.decimals)
-    for rank in range(1, _REASONS + 1) if with_reasons else ():
+    for rank in range(1, usual_reasons(card) + 1):
         add(f"reason_{rank}", "reasonCode", False, rank)
 
 

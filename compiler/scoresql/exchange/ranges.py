@@ -25,7 +25,7 @@ class Range(NamedTuple):
         return bool(self.lower < value < self.upper or on_end)
 
 
-def fitted(ranges: Sequence[Range], outside: Award | None, closed: Side | None) -> list[Start]:
+def end_to_end(ranges: Sequence[Range], outside: Award | None, closed: Side | None) -> list[Start]:
     """`outside` is the award below the lowest range and above the highest; None makes those an error."""
     ranges = sorted(ranges, key=lambda each: (each.lower, each.upper))
     lowest, highest = ranges[0], ranges[-1]

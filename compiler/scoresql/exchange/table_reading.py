@@ -10,23 +10,23 @@ from scoresql.card import Scale, Value, ValueType
 from scoresql.card.feature import MAX_BINS, MAX_CATEGORIES
 from scoresql.errors import CardError
 from scoresql.exchange import labels
-from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Side, UnseenRule
-from scoresql.exchange.labels import Label, Unclear, Word
-from scoresql.exchange.ranges import Range, fitted
+from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Side, UncoveredRule
+from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, Label, Unclear, Word
+from scoresql.exchange.ranges import Range, end_to_end
 from scoresql.exchange.table_rows import Row, Rows, read_rows
-from scoresql.files.cells import MISSING_WORDS, Mark
+from scoresql.files.cells import Mark
 from scoresql.files.options import ReadOptions
+from scoresql.names import MISSING_WORDS
 from scoresql.progress import inform, warn
-
-SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
-NO_SCORE = "no score"
 
 Labelled = list[tuple[Row, Label]]
 
 
 @dataclass(frozen=True)
-class Settings:
-    unseen: UnseenRule
+class TableRules:
+    """What settles the things that a table leaves open."""
+
+    unseen: UncoveredRule
     closed: Side | None
     special: Sequence[Value] | None
     bin_mark: Mark | None = None
@@ -41,7 +41,7 @@ def _at(row: Row) -> Iterator[None]:
         raise CardError(f"{row.place} {problem}") from None
 
 
-def read_table(table: Any, title: str, settings: Settings, read: ReadOptions | None) -> CardDraft:
+def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
     rows = read_rows(table, title, read)
     every = [row for each in rows.features.values() for row in each]
     scorecardpy = not rows.exported and _is_scorecardpy(rows.base, [row.bin for row in every])
@@ -53,15 +53,15 @@ def read_table(table: Any, title: str, settings: Settings, read: ReadOptions | N
     in_bins = labels.decimal_mark(ends)
     in_points = labels.decimal_mark(row.points for row in [*every, *filter(None, [rows.base])])
     stated, printed = read.decimal if read else None, rows.exported or scorecardpy or optbinning
-    settings = replace(
-        settings,
+    rules = replace(
+        rules,
         bin_mark="." if printed else stated or in_bins or in_points,
         points_mark=stated or in_points or ("." if printed else in_bins),
     )
-    draft = CardDraft([_feature(name, each, settings) for name, each in features.items()])
+    draft = CardDraft([_feature(name, each, rules) for name, each in features.items()])
     if rows.base:
         with _at(rows.base):
-            draft.base_points = labels.read_number(rows.base.points, settings.points_mark)
+            draft.base_points = labels.read_number(rows.base.points, rules.points_mark)
     if rows.scale:
         draft.scale = _scale(rows.scale)
     _check_base(rows, draft, optbinning, title)
@@ -162,25 +162,25 @@ def _value(word: Word, type: ValueType, mark: Mark | None) -> Value:
     )
 
 
-def _words(row: Row, label: Label, type: ValueType, settings: Settings) -> list[Word]:
+def _words(row: Row, label: Label, type: ValueType, rules: TableRules) -> list[Word]:
     if label.words or not label.special:
         return label.words
-    if settings.special is None and row.count != "0":
+    if rules.special is None and row.count != "0":
         raise Unclear(
             "does not list its special codes. Write them in the row, as in special: -9, -8, or pass "
             "--special for each (special=[...]). If there are none, pass --special none (special=[])."
         )
-    words = [Word(str(code)) for code in settings.special or ()]
+    words = [Word(str(code)) for code in rules.special or ()]
     return [word for word in words if type == "text" or (type == "number" and labels.is_number(word))]
 
 
-def _award(row: Row, label: Label, settings: Settings) -> Award:
+def _award(row: Row, label: Label, rules: TableRules) -> Award:
     reason = labels.unquoted(row.reason).text or None
     if label.rest and row.points.lower() == NO_SCORE:
         return Award(None, reason)
     if not row.points:
         raise Unclear("has no points. Fill them in.")
-    return Award(labels.read_number(row.points, settings.points_mark), reason)
+    return Award(labels.read_number(row.points, rules.points_mark), reason)
 
 
 def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Range:
@@ -190,25 +190,25 @@ def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Rang
     return Range(lower, upper, span.holds_lower, span.holds_upper, award, row.place)
 
 
-def _feature(name: str, found: Labelled, settings: Settings) -> Draft:
+def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
     draft, ranges = Draft(name, _type(found)), []
     places: dict[Value | tuple[str], str] = {}
     ranged = any(label.span for _, label in found)
     for row, label in found:
         with _at(row):
-            award, words = _award(row, label, settings), _words(row, label, draft.type, settings)
+            award, words = _award(row, label, rules), _words(row, label, draft.type, rules)
             # NA is a country among categories, but among ranges it can only mean missing.
             kept = [word for word in words if not ranged or word.text.lower() not in MISSING_WORDS]
-            values = [_value(word, draft.type, settings.bin_mark) for word in kept]
+            values = [_value(word, draft.type, rules.bin_mark) for word in kept]
             missing = label.missing or len(kept) < len(words)
             for claim in [*values, *[("missing",)] * missing, *[("rest",)] * label.rest]:
                 if claim in places:
                     raise Unclear(f"repeats a value from {places[claim].replace('D', 'd', 1)}. List it once.")
                 places[claim] = row.place
             if row.baseline:
-                draft.baseline = labels.read_number(row.baseline, settings.points_mark)
+                draft.baseline = labels.read_number(row.baseline, rules.points_mark)
             if label.span:
-                ranges.append(_range(row, label.span, award, settings.bin_mark))
+                ranges.append(_range(row, label.span, award, rules.bin_mark))
         if values:
             (draft.special if ranged or label.special else draft.categories).append((values, award))
         draft.missing = award if missing else draft.missing
@@ -216,8 +216,8 @@ def _feature(name: str, found: Labelled, settings: Settings) -> Draft:
     if ranges:
         # Our own unseen row never takes a number, so in an export an open end means that a row was lost.
         caught = draft.rest.points is not None and not found[0][0].kind
-        outside = draft.rest if caught else UNCOVERED if settings.unseen == "worst" else None
-        draft.ranges = fitted(ranges + _steps(draft, ranges, places), outside, settings.closed)
+        outside = draft.rest if caught else UNCOVERED if rules.unseen == "worst" else None
+        draft.ranges = end_to_end(ranges + _steps(draft, ranges, places), outside, rules.closed)
     _share_reason(draft, [labels.unquoted(row.reason).text for row, _ in found])
     return draft
 

@@ -5,13 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
-
 from scoresql.card.base import value_text
 from scoresql.errors import CardError, listing
 from scoresql.exchange.labels import unquoted
-from scoresql.files.cells import MISSING_WORDS
 from scoresql.files.options import ReadOptions
+from scoresql.names import MISSING_WORDS
 from scoresql.progress import warn
 from scoresql.sources import open_source
 
@@ -85,8 +83,11 @@ def _text(cell: Any) -> str:
 
 def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
     # scorecardpy's card is a DataFrame for each feature.
-    if isinstance(table, Mapping) and {type(each) for each in table.values()} == {pd.DataFrame}:
-        table = pd.concat(table.values())
+    if isinstance(table, Mapping):
+        import pandas as pd
+
+        if {type(each) for each in table.values()} == {pd.DataFrame}:
+            table = pd.concat(table.values())
     with open_source(table, read=read) as source:
         roles = _columns(source.names, title)
         columns = dict(zip(roles, source.fetch({}, roles.values()).values(), strict=True))

@@ -8,8 +8,7 @@ from typing import Any
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text, value_text
 from scoresql.errors import OutputError
-from scoresql.exchange.labels import quoted
-from scoresql.exchange.table_reading import NO_SCORE, SCALE_LABEL
+from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, quoted
 
 Cells = dict[str, Any]
 
@@ -35,14 +34,10 @@ def _labels(feature: Feature, bin: Bin) -> Iterator[str]:
 
 
 def _feature_rows(feature: Feature, bins: Iterable[Bin]) -> Iterator[Cells]:
-    total = sum(bin.count or 0 for bin in feature.bins)
     coded = any(feature.reason_code(bin) != feature.name for bin in feature.bins)
     for bin in bins:
-        figures = {
-            "share": round((bin.count or 0) / total, 6) if total else None,
-            "bad rate": round(bin.bads / bin.count, 6) if bin.count and bin.bads is not None else None,
-            "WOE": bin.woe,
-        }
+        rates = {"share": feature.share(bin), "bad rate": bin.bad_rate}
+        figures = {name: rate and round(rate, 6) for name, rate in rates.items()} | {"WOE": bin.woe}
         for part, label in enumerate(_labels(feature, bin)):
             yield ({} if part else figures) | {
                 "feature": quoted(feature.name),
@@ -122,9 +117,7 @@ def _heading(card: Card) -> list[str]:
         f"A score is the base points plus the points of one bin of each feature. It runs from {lowest} to "
         f"{highest} and a higher score is safer.",
     ]
-    return lines + [
-        f"Band {band.name}: {band.terms}" for band in (card.policy.bands[:20] if card.policy else ())
-    ]
+    return lines + [f"Band {band.name}: {band.terms}" for band in card.bands[:20]]
 
 
 def _styles(book: Any, columns: list[str], decimals: int) -> dict[tuple[str, str], Any]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from typing import Literal
 
 from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.names import MISSING_WORDS
 
 Mark = Literal[".", ","]
 
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "<na>", "\\n", ".", "?", "-")
 _SPACES = " \t\u00a0\u202f\u2009"
 _UNITS = f"[$€£¥₹₩₽%{_SPACES}]*"
 _SIGN = "[-+\u2212]"

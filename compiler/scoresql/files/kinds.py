@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.files import cells
+from scoresql.names import MISSING_WORDS
 from scoresql.warehouse.source import Wanted
 
 # Words in a column of numbers are strays, not categories, if they are this rare or the numbers this varied.
@@ -40,7 +41,7 @@ def content(cell: Sql, writer: Writer) -> Sql:
 
 def is_word(cell: str) -> bool:
     return not cells.looks_numeric(cell) and cell.strip().lower() not in (
-        *cells.MISSING_WORDS,
+        *MISSING_WORDS,
         "inf",
         "-inf",
         "infinity",
@@ -51,7 +52,7 @@ def is_word(cell: str) -> bool:
 def worded_type(column: pa.ChunkedArray) -> tuple[Wanted, str | None]:
     """The type of a column that has words in it; or "number" and a word that is a stray."""
     counts = pc.value_counts(pc.utf8_trim_whitespace(column.drop_null()))
-    missing = pc.is_in(pc.utf8_lower(counts.field("values")), pa.array(cells.MISSING_WORDS))
+    missing = pc.is_in(pc.utf8_lower(counts.field("values")), pa.array(MISSING_WORDS))
     counts = counts.filter(pc.invert(missing))
     numeric = pc.match_substring_regex(counts.field("values"), f"^(?:{_ANY_NUMBER})$")
     numbers, words = counts.filter(numeric), counts.filter(pc.invert(numeric))

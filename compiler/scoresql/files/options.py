@@ -8,6 +8,8 @@ from scoresql.errors import OptionError
 
 @dataclass(frozen=True)
 class ReadOptions:
+    """For a file that needs its encoding, sheet, decimal mark or order of dates to be named."""
+
     encoding: str | None = None
     """A text file's encoding, if it is not UTF-8."""
     sheet: str | None = None

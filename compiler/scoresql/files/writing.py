@@ -1,14 +1,12 @@
 """Writing a query's rows to a CSV or Parquet file, streaming."""
 
-import os
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
 
-from scoresql.atomic import PathLike, check_writable
+from scoresql.atomic import PathLike
 from scoresql.codegen.writer import Writer, form
 from scoresql.errors import OutputError, ScoresqlError
 from scoresql.files.scans import PARQUET_SUFFIXES, csv_scan, parquet_scan
@@ -31,19 +29,6 @@ def file_format(path: PathLike) -> str:
     raise OutputError(
         f"Cannot tell what kind of file {path} should be. End its name in .csv, .csv.gz or .parquet."
     )
-
-
-def check_output_file(data: object, output: PathLike, replace: bool) -> None:
-    """Refuse a bad destination before any work. `data` is the input, which may be a file."""
-    with suppress(OSError):
-        if isinstance(data, str | os.PathLike) and Path(data).expanduser().samefile(
-            Path(output).expanduser()
-        ):
-            raise OutputError(
-                f"{output} is the data itself, which the result would destroy. Choose another name."
-            )
-    file_format(output)
-    check_writable(output, replace)
 
 
 def write_rows(database: Database, sql: str, path: Path, total_of: str) -> tuple[int, int]:

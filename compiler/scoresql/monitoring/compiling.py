@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.label import LabelRules, sample_sql
 from scoresql.codegen.performance import bands_sql, outcome_sql, separation_sql
@@ -16,6 +17,7 @@ from scoresql.compiling import named_relation
 from scoresql.errors import OptionError
 
 
+@takes_card
 def monitor_sql(
     card: Card,
     dialect: str,
@@ -51,6 +53,7 @@ def monitor_sql(
     )
 
 
+@takes_card
 def performance_sql(
     card: Card,
     dialect: str,

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
-from scoresql.atomic import PathLike, writing
+from scoresql.atomic import PathLike
 from scoresql.codegen.label import LabelRules, sample_sql
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.writer import Sql, Writer, form
-from scoresql.errors import DataError, OptionError, OutputError
+from scoresql.codegen.writer import Sql, form
+from scoresql.destination import Destination
+from scoresql.errors import DataError
 from scoresql.files.options import ReadOptions
-from scoresql.files.writing import check_output_file, write_rows
 from scoresql.monitoring.groups import column_kinds, date_type, key_types
 from scoresql.monitoring.together import beside, open_beside
 from scoresql.progress import inform, step, warn
@@ -38,8 +38,8 @@ def label(
     `history` has a row for each account and month. `snapshots` has features as they stood on given dates.
     `outcomes` gives instead every account's outcome, or the reason why it was left out.
     """
-    with _labelling([accounts, history, snapshots], rules, outcomes, db, read, None) as (database, query):
-        frame: pd.DataFrame = database.fetch(query).to_pandas(date_as_object=False)
+    with _labelling([accounts, history, snapshots], rules, outcomes, db, read) as (sources, query):
+        frame: pd.DataFrame = sources[0].database.fetch(query).to_pandas(date_as_object=False)
     return frame
 
 
@@ -57,20 +57,10 @@ def write_labels(
     read: ReadOptions | None = None,
 ) -> None:
     """Stream the result of `label` to the file `output`, or keep it in the table `into` of `db`."""
-    tables = [accounts, history, snapshots]
-    if (output is None) == (into is None) or (into is not None and db is None):
-        raise OptionError(
-            "Name one destination: a file with -o (output=), or with --db a table, --into (into=)."
-        )
-    if output is not None:
-        for table in tables:
-            check_output_file(table if db is None else None, output, replace)
-    with _labelling(tables, rules, outcomes, db, read, into) as (database, query):
-        if output is not None:
-            with writing(output, replace) as draft:
-                write_rows(database, query, draft, total_of="bad")
-        else:
-            database.create_table(Writer(database.dialect).table(str(into)), query, replace)
+    tables, destination = [accounts, history, snapshots], Destination(output, into, replace)
+    destination.check(tables, db)
+    with _labelling(tables, rules, outcomes, db, read, write=into is not None) as (sources, query):
+        destination.write(sources, query, total_of="bad")
 
 
 @contextmanager
@@ -80,14 +70,12 @@ def _labelling(
     outcomes: bool,
     db: Any,
     read: ReadOptions | None,
-    into: str | None,
-) -> Iterator[tuple[Database, Sql]]:
+    write: bool = False,
+) -> Iterator[tuple[list[Source], Sql]]:
     """Check the tables, say what became of the accounts, and give the query that is left to run."""
     rules.check_snapshots(tables[2] is not None)
     with ExitStack() as stack:
-        host = stack.enter_context(open_source(tables[0], db, read, write=into is not None))
-        if into is not None:
-            _check_table(host.writer, into, [table for table in tables if table is not None])
+        host = stack.enter_context(open_source(tables[0], db, read, write))
         guests = [open_beside(host, table, read, stack) for table in tables[1:] if table is not None]
         step("Reading the tables")
         accounts, history, snapshots = _relations(host, guests, rules, stack)
@@ -99,7 +87,7 @@ def _labelling(
             _check_unique(host.database, snapshots, rules.key, rules.snapshot_date, "snapshots")
         _report(host.database, sample_sql(rules, accounts, history, snapshots, "counts"), rules)
         yield (
-            host.database,
+            [host, *guests],
             sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample"),
         )
 
@@ -121,13 +109,6 @@ def _relations(
         relation(guests[0], rules.month, {rules.dpd: "number"}),
         relation(guests[1], rules.snapshot_date, dict.fromkeys(guests[1].names)) if guests[1:] else None,
     )
-
-
-def _check_table(writer: Writer, into: str, tables: Sequence[str]) -> None:
-    # The same table can go by several names, with or without its schema.
-    for table in tables:
-        if writer.table_parts(into)[-1].casefold() == writer.table_parts(table)[-1].casefold():
-            raise OutputError(f"{into} has the name of a table that the sample is made from. Choose another.")
 
 
 def _check_names(rules: LabelRules, accounts: Source, snapshots: Source | None) -> None:

@@ -3,28 +3,28 @@
 from contextlib import ExitStack
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.stability import has_counts, no_baseline, stability_sql, weights
+from scoresql.codegen.stability import no_baseline, stability_sql
 from scoresql.codegen.writer import Sql, form
 from scoresql.errors import DataError
 from scoresql.files.options import ReadOptions
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, key_types, plan_groups
 from scoresql.monitoring.together import beside, open_beside
-from scoresql.outcomes import Sample, score_counts
 from scoresql.progress import step, warn
-from scoresql.scoring.baseline import baseline_from_counts
 from scoresql.sources import open_source
+from scoresql.sql_sample import SqlSample, check_weights, score_counts
 from scoresql.targets import weight_column
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.source import Types, card_types
 
 
+@takes_card
 def monitor(
     card: Card,
     data: Any,
@@ -47,7 +47,7 @@ def monitor(
     `baseline_period` such as "2025-01..2025-06". In the last two, a segment is compared with itself.
     """
     check_request(period, every, baseline, baseline_period)
-    if baseline is None and baseline_period is None and not has_counts(card):
+    if baseline is None and baseline_period is None and not card.has_psi_baseline:
         raise no_baseline()
     with ExitStack() as stack:
         source = stack.enter_context(open_source(data, db, read))
@@ -84,29 +84,16 @@ def _empty_baseline() -> DataError:
 
 
 def _check_weights(database: Database, relation: Relation, weight: str | None) -> None:
-    if not weight:
-        return
-    query = form(
-        "SELECT SUM(CASE WHEN {0} < 0 THEN 1 ELSE 0 END) AS wrong, "
-        "SUM(CASE WHEN {0} < 1e30 THEN 0 ELSE 1 END) AS lacking FROM {1} AS src",
-        relation.writer.cast(relation.column(weight), "DOUBLE"),
-        relation.sql,
-    )
-    wrong, lacking = (int(column[0].as_py() or 0) for column in database.fetch(query).columns)
-    if wrong:
-        raise DataError(f"The weight {weight!r} is negative on {wrong:,} rows. Correct them.")
-    if lacking:
-        warn(f"{lacking:,} rows have no finite {weight!r}, so each counts as one applicant.")
+    if lacking := check_weights(database, relation, weight, needed=Sql("1 = 0")):
+        warn(f"{lacking:,} rows have no {weight!r}, so each counts as one applicant.")
 
 
 def _with_deciles(
     card: Card, database: Database, relation: Relation, chosen: Sql, weight: str | None
 ) -> Card:
     """A card that has no score deciles of its own takes those of the `chosen` rows."""
-    amount = next((column.sql for column in weights(relation, weight)), Sql("1"))
     as_good = form("CASE WHEN {0} THEN 0 END", chosen)
-    counts = score_counts(card, Sample(database, relation, as_good, amount)).scored()
-    if not (filled := counts.goods > 0).any():
+    counts = score_counts(card, SqlSample(database, relation, as_good, weight)).scored()
+    if not counts.goods.any():
         raise _empty_baseline()
-    units = np.round(counts.scores[filled] * 10**card.decimals).astype(np.int64)
-    return card.replace(score_baseline=baseline_from_counts(card, units, counts.goods[filled], 0, 0))
+    return card.replace(score_baseline=counts.deciles(card))

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
 from scoresql.codegen.stored import stored_sql
 from scoresql.errors import OptionError
@@ -20,6 +21,7 @@ from scoresql.sources import open_source
 from scoresql.warehouse.source import Types
 
 
+@takes_card
 def check_scores(
     card: Card,
     data: Any,

@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from scoresql.codegen.packs import SCORE
 from scoresql.codegen.periods import label_order
 from scoresql.monitoring.groups import period_labels
 
-SCORE = "(score)"
 _SEVERITY = {"shifted": 2, "watch": 1, "inconclusive": 0, "stable": 0}
 _LONGEST_BIN = 24
 _LEAST_GROWTH = 0.01

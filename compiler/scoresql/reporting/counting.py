@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card, ScoreBaseline
+from scoresql.card.outputs import USUAL_REASONS
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.stability import stability_sql
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.monitoring.groups import grouped_frame
-from scoresql.outcomes import Sample, ScoreCounts
 from scoresql.progress import step
 from scoresql.scoring.values import Floats, as_numbers
-
-REASON_SLOTS = 4
+from scoresql.sql_sample import ScoreCounts, SqlSample
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,12 @@ class BinCounts:
         return np.asarray(rows / rows.sum())
 
 
-def row_count(sample: Sample) -> int:
+def row_count(sample: SqlSample) -> int:
     query = form("SELECT COUNT(*) AS n FROM {0} AS src", sample.relation.sql)
     return int(sample.database.fetch(query)[0][0].as_py())
 
 
-def bin_counts(card: Card, sample: Sample, totals: ScoreCounts, weight: str | None) -> dict[str, BinCounts]:
+def bin_counts(card: Card, sample: SqlSample, totals: ScoreCounts) -> dict[str, BinCounts]:
     """Monitoring's one pass gives each bin's share of a segment, so the outcome is made the segment."""
     step("Counting goods and bads in each bin")
     source = sample.relation
@@ -51,7 +50,7 @@ def bin_counts(card: Card, sample: Sample, totals: ScoreCounts, weight: str | No
         stored={**source.stored, name: name},
     )
     grouping = Grouping(None, name, "value")
-    query = stability_sql(_numbered(card), with_outcome, grouping, bins=True, weight=weight)
+    query = stability_sql(_numbered(card), with_outcome, grouping, bins=True, weight=sample.weight)
     frame = grouped_frame(sample.database.fetch(query), grouping).dropna(subset="points")
     sums = np.array([totals.goods.sum(), totals.bads.sum(), totals.unknown.sum()])
     counts = {feature.name: np.zeros((3, len(feature.bins))) for feature in card.features}
@@ -72,11 +71,11 @@ def _numbered(card: Card) -> Card:
     return Card(features=tuple(features), score_baseline=baseline)
 
 
-def reason_counts(card: Card, sample: Sample, below: float) -> pd.DataFrame:
+def reason_counts(card: Card, sample: SqlSample, below: float) -> pd.DataFrame:
     """For each reason, the weighted rows scoring under `below` that have it first, and in any slot."""
     step("Counting reasons")
-    writer, slots = sample.relation.writer, range(1, REASON_SLOTS + 1)
-    scores = scores_sql(card.replace(policy=None), sample.relation, sample.carried, reasons=REASON_SLOTS)
+    writer, slots = sample.relation.writer, range(1, USUAL_REASONS + 1)
+    scores = scores_sql(card.replace(policy=None), sample.relation, sample.carried, reasons=USUAL_REASONS)
     query = form(
         "SELECT slot, CASE slot {0} END AS reason, {1} FROM ({2}\n) AS ranked CROSS JOIN ({3}) AS slots "
         "WHERE {4} < {5}",

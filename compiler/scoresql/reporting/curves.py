@@ -33,7 +33,7 @@ def _score_axis(axes: Axes, evidence: Evidence) -> None:
     """Dotted lines mark where bands start."""
     axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10], integer=not evidence.card.decimals))
     low, high = axes.get_xlim()
-    for band in evidence.card.policy.bands[:20] if evidence.card.policy else ():
+    for band in evidence.card.bands[:20]:
         if band.lower is not None and low < band.lower < high:
             axes.axvline(band.lower, color=INK, linestyle=":", linewidth=1)
 
@@ -126,7 +126,7 @@ def cutoffs(evidence: Evidence) -> Figure:
     # The first few approvals are too few for a rate.
     table = table[table["approval_rate"] >= min(0.02, table["approval_rate"].max())]
     axes.plot(*_thinned(table["approval_rate"], table["bad_rate"]), color=BAD, label="Each cut-off")
-    bands = evidence.card.policy.bands if evidence.card.policy else ()
+    bands = evidence.card.bands
     reached = [table.index[table["cutoff"] >= band.lower] for band in bands if band.lower is not None]
     if len(starts := table.loc[[rows[-1] for rows in reached if len(rows)]]):
         axes.plot(

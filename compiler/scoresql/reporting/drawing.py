@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from scoresql.card.display import printable
+from scoresql.names import printable
 
 GOOD, BAD, INK, GREY, PALE = "#2b6cb0", "#d9622b", "#1c2733", "#66727f", "#c9d6e6"
 HALF, FULL = 4.7, 9.6
@@ -111,7 +111,7 @@ def _inches(char: str) -> float:
     return 1.03 * (with_it - without) / 72
 
 
-def fitted(text: str, inches: float) -> str:
+def clipped(text: str, inches: float) -> str:
     """Text that is cut to fit."""
     text = printable(text[:200])
     ends = list(accumulate(map(_inches, text), initial=0.0))

@@ -9,23 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scoresql.card import Card, Feature, ScoreBaseline
+from scoresql.card import Card, Feature
 from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every, Grouping
-from scoresql.codegen.stability import has_counts
-from scoresql.errors import DataError, OptionError
+from scoresql.errors import OptionError
 from scoresql.files.options import ReadOptions
 from scoresql.metrics import Separation, separation
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
 from scoresql.monitoring.performance import with_tests
 from scoresql.monitoring.stability import monitor
-from scoresql.outcomes import Sample, ScoreCounts, open_sample, score_counts
 from scoresql.progress import step
 from scoresql.reporting.counting import BinCounts, bin_counts, reason_counts, row_count
-from scoresql.scoring.baseline import baseline_from_counts
 from scoresql.sources import open_source
-from scoresql.verification.compare import Verification
+from scoresql.sql_sample import ScoreCounts, SqlSample, check_both_classes, open_sample, score_counts
+from scoresql.verification.mismatches import Verification
 from scoresql.verification.verify import verify
 
 # `verify` reads every row out of the database, so on more than these it checks probe rows only.
@@ -86,14 +84,14 @@ class Evidence:
 
     @property
     def bad_rate(self) -> float:
-        return float(self.scored.bads.sum() / (self.scored.goods + self.scored.bads).sum())
+        return float(self.scored.bads.sum() / self.scored.known.sum())
 
     @property
     def mean_pd(self) -> float | None:
         if not (scale := self.card.scale):
             return None
         odds = np.exp([scale.log_odds(score) for score in self.scored.scores])
-        return float(np.average(1 / (1 + odds), weights=self.scored.goods + self.scored.bads))
+        return float(np.average(1 / (1 + odds), weights=self.scored.known))
 
     def gini(self, feature: Feature) -> float:
         """How well the feature's points separate by themselves."""
@@ -104,14 +102,6 @@ class Evidence:
         return found.gini if found else 0.0
 
 
-def all_rows(counts: ScoreCounts) -> Any:
-    return counts.goods + counts.bads + counts.unknown
-
-
-def quantile(scored: ScoreCounts, share: float) -> float:
-    return float(np.quantile(scored.scores, share, weights=all_rows(scored), method="inverted_cdf"))
-
-
 def gather(card: Card, request: Request) -> Evidence:
     check_request(request.period, request.every)
     data = request.data
@@ -119,32 +109,33 @@ def gather(card: Card, request: Request) -> Evidence:
     with open_source(data, **reading) as source:
         grouping, types = plan_groups(card, source, request.period, None, request.every)
         sample = open_sample(card, source, request.target, request.bad_value, request.weight, types)
-        weight = sample.weight_name
         counts = score_counts(card, sample)
         scored = counts.scored()
-        if not scored.goods.any() or not scored.bads.any():
-            raise DataError(
-                f"A report needs both goods and bads among the rows that get a score, and {request.target!r} "
-                "lacks one. Use data with known outcomes; for drift alone, use `scoresql monitor`."
-            )
-        rows, bins = row_count(sample), bin_counts(card, sample, counts, weight)
+        check_both_classes(scored.goods, scored.bads, request.target)
+        rows, bins = row_count(sample), bin_counts(card, sample, counts)
         reasons = _reasons(card, sample, scored)
         step("Comparing predicted and observed bad rates")
-        tenths = _deciles(card, scored)
-        deciles = _by_band(card.replace(policy=None, score_baseline=tenths), sample, weight)
-        bands = _by_band(card, sample, weight) if card.policy else None
-        periods = _by_period(card, sample, grouping, weight) if request.period else None
+        tenths = scored.deciles(card)
+        deciles = _by_band(card.replace(policy=None, score_baseline=tenths), sample)
+        bands = _by_band(card, sample) if card.policy else None
+        periods = _by_period(card, sample, grouping) if request.period else None
     stability = None
-    if has_counts(card):
+    if card.has_psi_baseline:
         stability = monitor(
-            card, data, request.period, every=request.every, explain=True, weight=weight or "", **reading
+            card,
+            data,
+            request.period,
+            every=request.every,
+            explain=True,
+            weight=sample.weight or "",
+            **reading,
         )
         stability = _full_periods(stability) if request.period else stability
     return Evidence(
         card=card,
         data_name=_name(request),
         target=request.target,
-        weight=weight,
+        weight=sample.weight,
         rows=rows,
         counts=counts,
         bins=bins,
@@ -165,22 +156,16 @@ def _name(request: Request) -> str:
     return str(request.data) if request.db is not None else Path(request.data).name
 
 
-def _deciles(card: Card, scored: ScoreCounts) -> ScoreBaseline:
-    known = scored.goods + scored.bads
-    units = np.round(scored.scores[known > 0] * 10**card.decimals).astype(np.int64)
-    return baseline_from_counts(card, units, known[known > 0], 0, 0)
-
-
-def _by_band(card: Card, sample: Sample, weight: str | None) -> pd.DataFrame:
+def _by_band(card: Card, sample: SqlSample) -> pd.DataFrame:
     whole = Grouping(None, None, "value")
     frame = grouped_frame(
-        sample.database.fetch(bands_sql(card, sample.relation, whole, sample.bad, weight)), whole
+        sample.database.fetch(bands_sql(card, sample.relation, whole, sample.bad, sample.weight)), whole
     )
     return with_tests(frame) if card.scale else frame
 
 
-def _by_period(card: Card, sample: Sample, grouping: Grouping, weight: str | None) -> pd.DataFrame:
-    query = separation_sql(card, sample.relation, grouping, sample.bad, weight)
+def _by_period(card: Card, sample: SqlSample, grouping: Grouping) -> pd.DataFrame:
+    query = separation_sql(card, sample.relation, grouping, sample.bad, sample.weight)
     periods = grouped_frame(sample.database.fetch(query), grouping)
     fullest = (periods["row_count"] + periods["no_outcome"] + periods["no_score"]).max()
     if len(periods) > _MOST_PERIODS or fullest < FEWEST_PERIOD_ROWS:
@@ -195,14 +180,13 @@ def _full_periods(frame: pd.DataFrame) -> pd.DataFrame:
     return frame[frame["row_count"] >= FEWEST_PERIOD_ROWS]
 
 
-def _reasons(card: Card, sample: Sample, scored: ScoreCounts) -> Declined | None:
-    if any(feature.baseline is None for feature in card.features):
+def _reasons(card: Card, sample: SqlSample, scored: ScoreCounts) -> Declined | None:
+    if not card.gives_reasons:
         return None
-    rows = all_rows(scored)
-    below = quantile(scored, _LOW_SHARE) + 1 / 10**card.decimals
+    rows = scored.rows
+    below = scored.quantile(_LOW_SHARE) + 1 / 10**card.decimals
     who = f"the lowest-scoring {rows[scored.scores < below].sum() / rows.sum():.0%} of applicants"
-    bands = card.policy.bands if card.policy else ()
-    if len(bands) > 1 and rows[scored.scores < (bands[-2].lower or 0)].any():
-        below, who = bands[-2].lower or 0, f"applicants in the band {bands[-1].name!r}"
+    if (edge := card.decline_edge) is not None and rows[scored.scores < edge].any():
+        below, who = edge, f"applicants in the band {card.bands[-1].name!r}"
     among = rows[scored.scores < below - 0.5 / 10**card.decimals].sum()
     return Declined(who, reason_counts(card, sample, below) / among)

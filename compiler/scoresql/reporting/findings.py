@@ -7,17 +7,17 @@ from itertools import pairwise
 
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text
+from scoresql.codegen.packs import SCORE
 from scoresql.errors import OptionError, listing, suggestion
-from scoresql.monitoring.summary import SCORE, labelled, shortened
-from scoresql.reporting.evidence import Evidence, all_rows, quantile
+from scoresql.metrics import GINI_FALL, WEAK_GINI
+from scoresql.monitoring.summary import labelled, shortened
+from scoresql.reporting.evidence import Evidence
 
 ELDERLY = 62
 
 _OLDEST = 120
 _REVERSED_GINI = -0.05
 _MOSTLY_BAD = 0.6
-_WEAK_GINI = 0.2
-_GINI_FALL = 0.1
 _LEAKY_CARD_GINI, _LEAKY_FEATURE_GINI = 0.9, 0.6
 _COMMONEST_SHARE = 0.25
 # With no scale: the part of the card's range that the middle 80% of scores should span.
@@ -132,13 +132,13 @@ def _separation(evidence: Evidence) -> Iterator[Finding]:
     gini, training = evidence.separation.gini, evidence.card.training
     if gini < _REVERSED_GINI:
         return
-    if gini < _WEAK_GINI:
+    if gini < WEAK_GINI:
         yield Finding(
             "Weak separation",
             f"The Gini is {gini:z.2f}, so the score tells goods from bads little better than chance.",
             "Add more telling columns, such as bureau data, and check how the target was defined.",
         )
-    elif training and training.development and training.development.gini - gini > _GINI_FALL:
+    elif training and training.development and training.development.gini - gini > GINI_FALL:
         yield Finding(
             "Separation has fallen",
             f"The Gini was {training.development.gini:.2f} in development and is {gini:.2f} on this data.",
@@ -206,13 +206,13 @@ def _unseen(evidence: Evidence) -> Iterator[Finding]:
             evidence.bins[feature.name].shares[feature.unseen_index],
         )
         # Training can leave rare categories to the unseen bin, so some rows are expected there.
-        expected = (bin.count or 0) / (sum(each.count or 0 for each in feature.bins) or 1)
+        expected = feature.share(bin) or 0
         if bin.points is None and share:
             refusing.append(feature.name)
         elif share >= _UNSEEN_GROWTH * expected + _UNSEEN_SHARE:
             grown[feature.name] = share
     if refusing:
-        unscored = 1 - all_rows(evidence.scored).sum() / all_rows(evidence.counts).sum()
+        unscored = 1 - evidence.scored.rows.sum() / evidence.counts.rows.sum()
         yield Finding(
             "Rows with no score",
             f"{unscored:.2%} of rows have a value of {listing(refusing, _MOST_NAMED)} that the card does not "
@@ -226,8 +226,8 @@ def _unseen(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _bunching(evidence: Evidence) -> Iterator[Finding]:
-    card, rows = evidence.card, all_rows(evidence.scored)
-    low, high = quantile(evidence.scored, 0.1), quantile(evidence.scored, 0.9)
+    card, rows = evidence.card, evidence.scored.rows
+    low, high = evidence.scored.quantile(0.1), evidence.scored.quantile(0.9)
     lowest, highest = card.score_range
     if rows.max() / rows.sum() > _COMMONEST_SHARE:
         score = number_text(evidence.scored.scores[rows.argmax()])

@@ -9,11 +9,13 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from scoresql.card import Bin, Feature
+from scoresql.card import Feature
+from scoresql.card.display import bin_label
+from scoresql.card.outputs import USUAL_REASONS
+from scoresql.codegen.packs import SCORE
 from scoresql.codegen.stability import SHIFTED, WATCH
-from scoresql.monitoring.summary import SCORE, labelled
-from scoresql.reporting.counting import REASON_SLOTS
-from scoresql.reporting.drawing import BAD, FULL, GOOD, GREY, INK, PALE, chart, fitted, grid
+from scoresql.monitoring.summary import labelled
+from scoresql.reporting.drawing import BAD, FULL, GOOD, GREY, INK, PALE, chart, clipped, grid
 from scoresql.reporting.evidence import Evidence
 
 MOST_ROWS, MOST_PERIODS = 30, 18
@@ -49,7 +51,7 @@ def _boxes(
 
 def _labels(axes: Axes, labels: Sequence[str], width: float) -> None:
     for row, label in enumerate(labels):
-        axes.text(width, row, fitted(label, width), ha="right", va="center")
+        axes.text(width, row, clipped(label, width), ha="right", va="center")
 
 
 def _bars(
@@ -65,10 +67,6 @@ def _bars(
     axes.text(left - 0.5, -0.8, title, color=GREY)
     for row, text in enumerate(texts):
         axes.text(left - 0.08, row, text, ha="right", va="center", size=8.5)
-
-
-def bin_label(feature: Feature, bin: Bin) -> str:
-    return ("special: " if bin.kind == "special" else "") + feature.label(bin)
 
 
 def shown_bins(evidence: Evidence, feature: Feature) -> list[int]:
@@ -112,7 +110,7 @@ def reasons(evidence: Evidence) -> Figure:
     _labels(axes, [f"{code}: {wording[code]}" if code in wording else code for code in shares.index], 4.4)
     columns = (
         ("first", "As the first reason", 5.1, GOOD),
-        ("any", f"Among the top {REASON_SLOTS}", 7.5, PALE),
+        ("any", f"Among the top {USUAL_REASONS}", 7.5, PALE),
     )
     for name, title, left, colour in columns:
         width = 1.6 * shares[name].max() / shares["any"].max()
@@ -134,7 +132,7 @@ def psi(evidence: Evidence) -> Figure:
     frame = frame[frame["feature"].isin(names)]
     left = 2.1
     width = min(1.3, (FULL - left - 0.3) / len(periods))
-    slanted = any(fitted(period, width * 1.05) != period for period in periods)
+    slanted = any(clipped(period, width * 1.05) != period for period in periods)
     # Side by side where there is room, and else one above the other.
     stacked = width < 1.1
     figure, axes = grid(len(names), 0.31 if stacked else 0.23, 0.75 if slanted else 0.3)
@@ -143,7 +141,7 @@ def psi(evidence: Evidence) -> Figure:
         middle = left + (column + 0.5) * width
         if slanted:
             axes.text(
-                middle, -0.6, fitted(period, 0.8), rotation=60, rotation_mode="anchor", size=8, color=GREY
+                middle, -0.6, clipped(period, 0.8), rotation=60, rotation_mode="anchor", size=8, color=GREY
             )
         else:
             axes.text(middle, -0.75, period, ha="center", size=8.5, color=GREY)

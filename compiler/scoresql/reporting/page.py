@@ -12,10 +12,11 @@ from markupsafe import Markup
 
 from scoresql.card import Feature
 from scoresql.card.base import number_text
-from scoresql.card.display import card_html, printable
+from scoresql.card.display import bin_label, card_html
 from scoresql.monitoring.summary import labelled
+from scoresql.names import printable
 from scoresql.reporting import grids
-from scoresql.reporting.drawing import Chart, fitted
+from scoresql.reporting.drawing import Chart, clipped
 from scoresql.reporting.evidence import FEWEST_PERIOD_ROWS, MOST_ROWS_VERIFIED, Evidence
 from scoresql.reporting.findings import ELDERLY, Finding
 from scoresql.strategy.cutoffs import cutoff_table
@@ -83,15 +84,9 @@ def page(
 def _feature(evidence: Evidence, feature: Feature) -> dict[str, Any]:
     # A chart cuts a long label short, so a validator gets it in full below.
     long = [
-        {
-            "label": grids.bin_label(
-                feature, bin.replace(values=bin.values[:_MOST_VALUES_LISTED], value_counts=())
-            ),
-            "more": max(len(bin.values) - _MOST_VALUES_LISTED, 0),
-            "points": bin.points,
-        }
+        {"label": bin_label(feature, bin, _MOST_VALUES_LISTED), "points": bin.points}
         for bin in feature.bins
-        if bin.values and fitted(label := grids.bin_label(feature, bin), grids.LABEL_WIDTH) != label
+        if bin.values and clipped(label := bin_label(feature, bin), grids.LABEL_WIDTH) != label
     ]
     return {
         "feature": feature,
@@ -104,8 +99,7 @@ def _feature(evidence: Evidence, feature: Feature) -> dict[str, Any]:
 def _cutoffs(evidence: Evidence) -> list[dict[Any, Any]]:
     """The cut-offs at the start of each decile and each band."""
     table = cutoff_table(evidence.counts)
-    bands = evidence.card.policy.bands if evidence.card.policy else ()
-    starts = {band.lower: band.name for band in bands if band.lower is not None}
+    starts = {band.lower: band.name for band in evidence.card.bands if band.lower is not None}
     steps = {float(evidence.scored.scores[0]), *evidence.decile_cuts}
     return [
         row | {"cutoff": cutoff, "band": starts.get(cutoff, "")}

@@ -3,12 +3,14 @@
 import html
 from collections.abc import Callable
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
-from scoresql.atomic import PathLike, write_text
+from scoresql.atomic import PathLike, check_writable, write_text
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
-from scoresql.errors import OptionError, suggestion
+from scoresql.errors import OptionError, OutputError, suggestion
 from scoresql.files.options import ReadOptions
 from scoresql.progress import step
 from scoresql.reporting import curves, grids
@@ -59,6 +61,7 @@ class Report:
 
     def save(self, path: PathLike, replace: bool = True) -> None:
         """Write one HTML file that needs no other, and no network."""
+        check_report_path(path, replace)
         write_text(path, self.html, replace)
 
     def __repr__(self) -> str:
@@ -69,6 +72,14 @@ class Report:
         return f'<iframe srcdoc="{html.escape(self.html)}" style="width:100%;height:720px;border:0"></iframe>'
 
 
+def check_report_path(path: PathLike, replace: bool) -> None:
+    """A report replaces only a web page, so a slip never costs the data or the card."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise OutputError(f"The report is a web page, and {path} is not named as one. End its name in .html.")
+    check_writable(path, replace)
+
+
+@takes_card
 def report(
     card: Card,
     data: Any,

@@ -1,7 +1,6 @@
 """Scoring a table."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +9,10 @@ from numpy.typing import NDArray
 from scoresql.card import Card
 from scoresql.scoring.bins import Indexes, bin_indexes
 from scoresql.scoring.values import Column
+from scoresql.threads import each_of
 
 Units = NDArray[np.int64]
 
-# Fewer rows than this are done before threads would have started.
-_PARALLEL_ROWS = 50_000
 # Rows summed at a time, few enough to stay in the processor's cache.
 _BLOCK = 32_768
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -22,11 +20,8 @@ _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.
 
 def card_indexes(card: Card, columns: Mapping[str, Column]) -> list[Indexes]:
     """For each feature, each row's bin."""
-    inputs = [columns[feature.name] for feature in card.features]
-    if len(inputs[0]) < _PARALLEL_ROWS:
-        return list(map(bin_indexes, card.features, inputs))
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
-        return list(pool.map(bin_indexes, card.features, inputs))
+    rows = len(columns[card.features[0].name])
+    return each_of(lambda feature: bin_indexes(feature, columns[feature.name]), card.features, rows)
 
 
 def _bin_units(card: Card) -> list[Units]:

@@ -8,6 +8,7 @@ from numbers import Real
 from typing import Any
 
 from scoresql.card import Bin, Card, Feature
+from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs
 from scoresql.errors import DataError
 from scoresql.names import match_columns
@@ -15,6 +16,7 @@ from scoresql.names import match_columns
 _FLAG_WORDS = {"true": 1.0, "false": 0.0}
 
 
+@takes_card
 def score_one(
     card: Card, applicant: Mapping[str, Any], points: bool = False, reasons: int = 0
 ) -> dict[str, Any]:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.card.points import mean_points, with_max_baselines, with_mean_baselines
 from scoresql.errors import DataError
 from scoresql.files.options import ReadOptions
@@ -15,9 +14,10 @@ from scoresql.progress import step
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
+from scoresql.scoring.targets import checked_weights, read_target
 from scoresql.scoring.values import Floats, as_numbers
 from scoresql.sources import open_source
-from scoresql.targets import bad_flags, plain_value, weight_column
+from scoresql.targets import weight_column
 from scoresql.unseen import unseen_in_columns, warn_of_unseen
 from scoresql.warehouse.source import card_types, kept_name
 
@@ -26,7 +26,7 @@ NEAR_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Binned:
+class BinnedRows:
     indexes: list[Indexes]
     weights: Floats
     bad: Floats | None
@@ -41,7 +41,7 @@ def binned_rows(
     weight: str | None,
     db: Any,
     read: ReadOptions | None,
-) -> Binned:
+) -> BinnedRows:
     step("Reading the data")
     with open_source(data, db, read) as source:
         weight = weight_column(card, weight, source.names)
@@ -50,23 +50,18 @@ def binned_rows(
         )
     indexes = card_indexes(card, columns)
     warn_of_unseen(card, unseen_in_columns(card, columns, indexes))
-    bad = None
-    if target:
-        text = columns[kept_name(target)].cast(pa.string())
-        values = pc.unique(text)
-        flags = bad_flags(values.to_pylist(), target, bad_value, card)
-        by_value = [np.nan if v is None else flags.get(plain_value(v), np.nan) for v in values.to_pylist()]
-        bad = np.array(by_value, float)[pc.index_in(text, values).to_numpy()]
-    weights = as_numbers(columns[weight], weight) if weight else np.ones(len(indexes[0]))
-    # A row with no outcome, such as a reject, may lack a weight, and then counts once.
-    weights = np.where(np.isnan(weights) & (True if bad is None else np.isnan(bad)), 1, weights)
-    if not ((weights >= 0) & np.isfinite(weights)).all():
-        raise DataError(f"The weight {weight!r} is missing, negative or infinite on some rows. Correct them.")
+    bad = read_target(columns[kept_name(target)], target, bad_value, card)[0] if target else None
+    weights = np.ones(len(indexes[0]))
+    if weight:
+        weights = checked_weights(
+            as_numbers(columns[weight], weight), weight, bad is not None and ~np.isnan(bad)
+        )
     if not weights[~total_units(card, indexes)[1]].any():
         raise DataError("The data has no row that the card scores, so it cannot be a baseline. Give it rows.")
-    return Binned(indexes, weights, bad)
+    return BinnedRows(indexes, weights, bad)
 
 
+@takes_card
 def set_baseline(
     card: Card,
     data: Any,
@@ -94,14 +89,14 @@ def set_baseline(
         bins = [bin.replace(count=n, bads=b) for bin, n, b in zip(feature.bins, counts, bads, strict=True)]
         features.append(feature.replace(bins=bins))
     card = card.replace(features=features, score_baseline=score_baseline(card, rows.indexes, weights))
-    if card.reasons.baseline == "given" and all(feature.baseline is not None for feature in card.features):
+    if card.reasons.baseline == "given" and card.gives_reasons:
         return card
     if card.reasons.cutoff is not None:
         return with_cutoff_baselines(card, card.reasons.cutoff, rows)
     return with_max_baselines(card) if card.reasons.baseline == "max" else with_mean_baselines(card)
 
 
-def with_cutoff_baselines(card: Card, cutoff: float, rows: Binned) -> Card:
+def with_cutoff_baselines(card: Card, cutoff: float, rows: BinnedRows) -> Card:
     """Measure reasons from the mean points of those who only just reach the cut-off."""
     total, unscored = total_units(card, rows.indexes)
     weights = np.where(~unscored & (total >= cutoff * 10**card.decimals - 1e-6), rows.weights, 0)

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value
+from scoresql.card.arguments import check_card
 from scoresql.card.points import rounded, scaled_card, unrounded
 from scoresql.card.settings import wrong_settings
 from scoresql.errors import CardError, OptionError
@@ -31,6 +32,8 @@ def blend(
     Features that read the same column become one, with the cuts of all. The result has no bands, and needs
     `set_baseline` before it is monitored, since each card's counts describe another sample.
     """
+    for card in (cards := [cards] if isinstance(cards, Card) else list(cards)):
+        check_card(card)
     shares = _shares(len(cards), weights)
     intercept, parts, baselines = 0.0, dict[str, list[_Part]](), dict[str, float]()
     for card, share in zip(cards, shares, strict=True):
@@ -104,8 +107,7 @@ def _merged(parts: list[_Part]) -> Feature:
         if refused and shape["kind"] != "unseen":
             raise CardError(
                 f"One card gives no score for some values of {first.name!r} that another scores, which "
-                "one card "
-                "cannot express. Retrain it with neutral or worst points for unseen values."
+                "one card cannot express. Retrain it with neutral or worst points for unseen values."
             )
         log_odds = sum(share * (bin.log_odds or 0) for (_, share), bin in zip(parts, sources, strict=True))
         alone = {"count": sources[0].count} if len(parts) == 1 else {}

@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.card.changes import card_changes
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import form
-from scoresql.errors import DataError, OptionError
+from scoresql.errors import OptionError
 from scoresql.files.options import ReadOptions
 from scoresql.metrics import separation
-from scoresql.outcomes import open_sample
 from scoresql.progress import inform, step
 from scoresql.scoring.values import Floats, as_numbers
 from scoresql.sources import open_source
+from scoresql.sql_sample import check_both_classes, open_sample
 from scoresql.warehouse.source import Source, Wanted, card_types
 
 DEFAULT_APPROVAL_RATE = 0.8
@@ -43,6 +44,7 @@ class Comparison:
         )
 
 
+@takes_card
 def compare(
     champion: Card,
     challenger: Card | str,
@@ -74,10 +76,7 @@ def compare(
         first, second, goods, bads, unknown = _joint_counts(
             champion, challenger, source, target, bad_value, weight
         )
-    if not goods.any() or not bads.any():
-        raise DataError(
-            f"Comparing needs both goods and bads, and {target!r} lacks one. Use data with known outcomes."
-        )
+    check_both_classes(goods, bads, target)
     sign = -1 if higher_is_riskier else 1
     rows = goods + bads + unknown
 
@@ -123,11 +122,7 @@ def compare(
 
 
 def _policy_cutoff(card: Card) -> float | None:
-    return (
-        next((band.lower for band in card.policy.bands if band.name == "approve"), None)
-        if card.policy
-        else None
-    )
+    return next((band.lower for band in card.bands if band.name == "approve"), None)
 
 
 def _separation(scores: Floats, goods: Floats, bads: Floats) -> tuple[float, ...]:

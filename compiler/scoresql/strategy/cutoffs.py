@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card
-from scoresql.errors import DataError, OptionError
+from scoresql.card.arguments import takes_card
+from scoresql.errors import OptionError
 from scoresql.files.options import ReadOptions
-from scoresql.outcomes import ScoreCounts, open_sample, score_counts
 from scoresql.sources import open_source
+from scoresql.sql_sample import ScoreCounts, check_both_classes, open_sample, score_counts
 
 _SLACK = 1e-12
 
 
+@takes_card
 def cutoffs(
     card: Card,
     data: Any,
@@ -44,10 +46,7 @@ def cutoffs(
         )
     with open_source(data, db, read) as source:
         counts = score_counts(card, open_sample(card, source, target, bad_value, weight))
-    if not counts.scored().goods.any() or not counts.scored().bads.any():
-        raise DataError(
-            f"Cut-offs need both goods and bads, and {target!r} lacks one. Use data with known outcomes."
-        )
+    check_both_classes(counts.scored().goods, counts.scored().bads, target)
     table = cutoff_table(counts, cost_ratio)
     if not card.decimals:
         table["cutoff"] = table["cutoff"].astype("int64")

@@ -8,12 +8,13 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from scoresql.card import Band, Card, Feature, Policy, Value
+from scoresql.card.arguments import takes_card
 from scoresql.card.base import Name, Number, Text
 from scoresql.card.points import with_max_baselines, with_mean_baselines
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
 from scoresql.errors import OptionError, listing, suggestion
 from scoresql.files.options import ReadOptions
-from scoresql.strategy.baseline import Binned, binned_rows, with_cutoff_baselines
+from scoresql.strategy.baseline import BinnedRows, binned_rows, with_cutoff_baselines
 
 
 class _Band(Settings):
@@ -43,6 +44,7 @@ class _Policy(Settings):
     reasons: _Reasons = _Reasons()
 
 
+@takes_card
 def set_policy(
     card: Card,
     policy: SettingsLike,
@@ -65,7 +67,7 @@ def set_policy(
     except ValidationError as error:
         raise wrong_settings("policy", error) from None
 
-    def rows() -> Binned:
+    def rows() -> BinnedRows:
         if data is None:
             raise OptionError(
                 'The reason baseline "cutoff" is measured on the applicants just above the cut-off. '
@@ -76,6 +78,7 @@ def set_policy(
     return _with_baselines(card, earlier, settings.reasons, rows)
 
 
+@takes_card
 def set_cutoff(
     card: Card,
     cutoff: float,
@@ -87,9 +90,7 @@ def set_cutoff(
     read: ReadOptions | None = None,
 ) -> Card:
     """A copy of the card in which `band` starts at `cutoff`. With no policy it gets approve and decline."""
-    bands = (
-        card.policy.bands if card.policy else (Band(name=band or "approve", lower=0), Band(name="decline"))
-    )
+    bands = card.bands or (Band(name=band or "approve", lower=0), Band(name="decline"))
     movable = [each.name for each in bands[:-1]]
     band = band or (movable[0] if len(movable) == 1 else "approve")
     if band not in movable:
@@ -166,12 +167,7 @@ def _find_bin(feature: Feature, label: str) -> int:
     )
 
 
-def _decline_edge(card: Card) -> float | None:
-    """The score below which the bottom band begins."""
-    return card.policy.bands[-2].lower if card.policy and len(card.policy.bands) > 1 else None
-
-
-def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[], Binned]) -> Card:
+def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[], BinnedRows]) -> Card:
     if asked.cutoff is not None and (asked.baseline or card.reasons.baseline) != "cutoff":
         raise OptionError(
             'The policy sets reasons.cutoff, which needs baseline = "cutoff". Add that, or drop it.'
@@ -179,7 +175,7 @@ def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[
     if asked.baseline == "max":
         return with_max_baselines(card)
     if asked.baseline == "mean":
-        if not all(any(bin.count for bin in feature.bins) for feature in card.features):
+        if not card.has_counts:
             raise OptionError(
                 "The card has no counts to take mean points from. Give it data with `scoresql baseline`."
             )
@@ -189,8 +185,8 @@ def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[
     # A baseline that was measured at the decline edge follows that edge when it moves.
     cutoff = asked.cutoff
     if cutoff is None:
-        follows = card.reasons.cutoff in (None, _decline_edge(earlier)) and _decline_edge(card) is not None
-        cutoff = _decline_edge(card) if follows else card.reasons.cutoff
+        follows = card.reasons.cutoff in (None, earlier.decline_edge) and card.decline_edge is not None
+        cutoff = card.decline_edge if follows else card.reasons.cutoff
     if cutoff is None:
         raise OptionError('The reason baseline "cutoff" needs a cut-off. Add bands, or set reasons.cutoff.')
     return card if cutoff == card.reasons.cutoff else with_cutoff_baselines(card, cutoff, rows())

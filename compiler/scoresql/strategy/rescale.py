@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
-from scipy.optimize import brentq
-from scipy.special import expit
 
 from scoresql.card import Card, Feature, Scale, ScoreBaseline
+from scoresql.card.arguments import takes_card
 from scoresql.card.model import MAX_DECIMALS
 from scoresql.card.points import (
     mean_points,
@@ -21,16 +20,17 @@ from scoresql.card.points import (
 )
 from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
-from scoresql.errors import DataError, OptionError
+from scoresql.errors import OptionError
 from scoresql.files.options import ReadOptions
-from scoresql.outcomes import open_sample, score_counts
 from scoresql.progress import inform
 from scoresql.scoring.batch import total_units
 from scoresql.sources import open_source
+from scoresql.sql_sample import check_both_classes, open_sample, score_counts
 
 _SIMULATED_ROWS = 50_000
 
 
+@takes_card
 def rescale(
     card: Card,
     *,
@@ -107,12 +107,14 @@ def _level_shift(
     db: Any,
     read: ReadOptions | None,
 ) -> float:
+    # Imported here, since a mere change of scale would wait longer for them than it takes.
+    from scipy.optimize import brentq
+    from scipy.special import expit
+
     with open_source(data, db, read) as source:
         counts = score_counts(card, open_sample(card, source, target, bad_value, weight)).scored()
-    if not counts.goods.any() or not counts.bads.any():
-        raise DataError(f"Recalibrating needs both goods and bads, and {target!r} lacks one. Use older data.")
-    shares = (counts.goods + counts.bads) / (counts.goods + counts.bads).sum()
-    observed = counts.bads.sum() / (counts.goods + counts.bads).sum()
+    check_both_classes(counts.goods, counts.bads, target)
+    shares, observed = counts.known / counts.known.sum(), counts.bads.sum() / counts.known.sum()
 
     def mean_pd(shift: float) -> float:
         return float(shares @ expit((scale.offset - counts.scores) / scale.factor - shift))
@@ -162,16 +164,16 @@ def _with_bands_and_reasons(new: Card, old: Card, moved: Callable[[float], float
         new = new.replace(policy=old.policy.replace(bands=bands))
     cutoff = None if old.reasons.cutoff is None else moved(old.reasons.cutoff)
     new = new.replace(reasons=old.reasons.replace(cutoff=cutoff))
-    if any(feature.baseline is None for feature in old.features):
+    if not old.gives_reasons:
         return new
     if old.reasons.baseline == "max":
         return with_max_baselines(new)
-    if old.reasons.baseline == "mean" and all(any(bin.count for bin in f.bins) for f in old.features):
+    if old.reasons.baseline == "mean" and old.has_counts:
         return with_mean_baselines(new)
     features = []
     for before, after in zip(old.features, new.features, strict=True):
         # Measured from the bins' plain average, which carries any share of the base points along.
-        was, now = (mean_points(f, [1] * len(f.bins), 9) or 0 for f in (before, after))
+        was, now = (mean_points(f, [1] * len(f.bins)) or 0 for f in (before, after))
         features.append(
             after.replace(baseline=rounded(now + stretch * ((before.baseline or 0) - was), new.decimals))
         )
@@ -191,7 +193,7 @@ def _moved_baseline(baseline: ScoreBaseline, old: Card, new: Card) -> ScoreBasel
         # A little of every bin, since real features go together and so reach further out.
         shares = 0.9 * counts / counts.sum() + 0.1 * (counts > 0) / (counts > 0).sum()
         indexes.append(rng.choice(len(counts), _SIMULATED_ROWS, p=shares).astype(np.int16))
-        mean += mean_points(feature, counts.tolist(), 9) or 0
+        mean += mean_points(feature, counts.tolist()) or 0
     before, after = (np.sort(total_units(card, indexes)[0]) for card in (old, new))
     scores, below = np.unique(after, return_index=True)
     merged: dict[float, float] = {}

@@ -11,8 +11,8 @@ from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.values import Floats
 from scoresql.training.fine import FEW_ROWS, Fine, typed
+from scoresql.training.outcomes import Outcomes, card_count, sums
 from scoresql.training.spec import Direction
-from scoresql.training.weights import Outcomes, stored, sums
 
 Positions = NDArray[np.intp]
 NEUTRAL = -1
@@ -142,8 +142,8 @@ class Binned:
                     points=0,
                     log_odds=None if log_odds is None or refused else round(float(log_odds[position]), 6),
                     woe=woe,
-                    count=stored(self.counts[position]),
-                    bads=min(stored(self.bads[position]), stored(self.counts[position])),
+                    count=card_count(self.counts[position]),
+                    bads=min(card_count(self.bads[position]), card_count(self.counts[position])),
                 )
             )
         return self.fine.feature.replace(bins=bins, coefficient=coefficient)

@@ -9,10 +9,10 @@ from scoresql.scoring.values import Floats
 from scoresql.training.binned import Binned, Positions
 from scoresql.training.cuts import roughness
 from scoresql.training.fine import FEW_ROWS, Fine
+from scoresql.training.outcomes import sums
 from scoresql.training.partition import best_partition, spans
 from scoresql.training.shrinkage import Shrunk, shrink_levels, shrink_ranges
 from scoresql.training.spec import Direction
-from scoresql.training.weights import sums
 
 # What a cut must gain, in log-likelihood: a fixed part, and a share of all that the feature could gain.
 _CUT_COST, _CUT_COST_SHARE = 0.02, 0.0015

@@ -8,16 +8,17 @@ from pydantic import ValidationError
 
 from scoresql.card import Bin, Feature, ValueType
 from scoresql.card.base import first_problem
+from scoresql.card.feature import PYTHON_TYPES
 from scoresql.errors import DataError, OptionError
 from scoresql.progress import step
 from scoresql.scoring.bins import bin_indexes, number_indexes
 from scoresql.scoring.values import Column, as_flags, as_numbers, value_type
+from scoresql.threads import each_of
 from scoresql.training import screening
-from scoresql.training.blocks import each_of
 from scoresql.training.fine import Fine, category_bins, range_bins, typed
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.profile import Numbers, Texts, number_profile, text_profile
 from scoresql.training.spec import FeatureSpec, Spec
-from scoresql.training.weights import Outcomes
 
 
 @dataclass
@@ -66,7 +67,7 @@ def _screened(name: str, column: Column, rules: FeatureSpec, own_codes: bool, ou
         dated = pa.types.is_temporal(column.type)
         return Screened(name, dropped=screening.DATE if dated else f"it holds {str(column.type)[:60]}")
     # Of the codes that all features share, each takes those of its own type.
-    wanted = {"number": float, "text": str, "boolean": bool}[kind]
+    wanted = PYTHON_TYPES[kind]
     special = [group if own_codes else [v for v in group if type(v) is wanted] for group in rules.special]
     rules = rules.having(special=tuple(typed(group, kind, name) for group in special if group))
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.values import Floats
-from scoresql.training.blocks import each_block
+from scoresql.threads import each_block
+from scoresql.training.outcomes import Outcomes, sums
 from scoresql.training.regression import Slopes, row_slopes, summed
-from scoresql.training.weights import Outcomes, sums
 
 _MOST_CELLS = 400
 _BLOCK = 131_072

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import xlogy
 
 from scoresql.scoring.values import Floats
+from scoresql.training.outcomes import sums
 from scoresql.training.partition import spans
 from scoresql.training.profile import Numbers
 from scoresql.training.spec import FeatureSpec
-from scoresql.training.weights import sums
 
 _WINDOWS = 40
 # With no more gaps between values than this, as in an age, every gap is a candidate.

@@ -10,10 +10,10 @@ from scoresql.training.binning import mended
 from scoresql.training.candidates import Screened, screen
 from scoresql.training.fitting import Model, fit
 from scoresql.training.notices import no_features
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.sample import Sample
 from scoresql.training.search import Choice, search
 from scoresql.training.spec import Spec
-from scoresql.training.weights import Outcomes
 
 
 @dataclass(frozen=True)

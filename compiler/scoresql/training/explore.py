@@ -1,6 +1,6 @@
 """Looking at bins before any fit."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -28,7 +28,7 @@ def bins(
     spec: SpecLike = None,
     *,
     features: str | Iterable[str] = (),
-    bad_value: Value | None = None,
+    bad_value: Value | Sequence[Value] | None = None,
     db: Any = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:

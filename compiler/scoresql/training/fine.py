@@ -13,9 +13,9 @@ from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.values import Floats
 from scoresql.training.cuts import proposed_cuts
+from scoresql.training.outcomes import Outcomes, card_count, sums
 from scoresql.training.profile import Numbers, Texts
 from scoresql.training.spec import FeatureSpec
-from scoresql.training.weights import Outcomes, stored, sums
 
 FEW_ROWS = 20
 """Fewer observations than this say too little to earn points of their own."""
@@ -91,7 +91,7 @@ def category_bins(
     levels: dict[int, list[Value]] = {}
     for row, value in zip(rows, map(bool, met) if kind == "boolean" else met, strict=True):
         if value not in special and _can_be_listed(value):
-            counts[value] = stored(profile.counts[row])
+            counts[value] = card_count(profile.counts[row])
             levels.setdefault(level[row], []).append(value)
 
     if rules.groups is not None:

@@ -10,10 +10,10 @@ from scoresql.scoring.bins import Indexes
 from scoresql.scoring.values import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.joint import joint_fit
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.regression import fit_logit
 from scoresql.training.selection import Stepwise
 from scoresql.training.spec import Spec
-from scoresql.training.weights import Outcomes
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from scoresql.scoring.values import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.binning import step_signs
 from scoresql.training.crossing import BinDesign
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.regression import Slopes, climb
 from scoresql.training.shrinkage import normal_scores
-from scoresql.training.weights import Outcomes
 
 # The prior's precisions, each about the number of bads that it is worth. Large samples outweigh them all.
 _ORDINARY = 15.0  # a range's or group's distance from coefficient x WOE

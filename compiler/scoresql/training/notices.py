@@ -1,20 +1,26 @@
 """What a modeller should look at before trusting a card."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from scoresql.card.record import Performance
 from scoresql.errors import listing
+from scoresql.metrics import GINI_FALL, WEAK_GINI
 from scoresql.training import screening
 from scoresql.training.binned import NEUTRAL, Binned
 from scoresql.training.binning import against_direction
 from scoresql.training.candidates import Screened
-from scoresql.training.fitting import Model
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.spec import Spec
-from scoresql.training.weights import Outcomes
+
+if TYPE_CHECKING:
+    # `bins` uses this module too, and need not wait for statsmodels.
+    from scoresql.training.fitting import Model
 
 _HIGH_IV = 1.0
-_WEAK_GINI = 0.2
-_WIDE_GINI_GAP = 0.1
 _FEW_OF_A_CLASS = 50
 
 
@@ -106,9 +112,9 @@ def about_performance(development: Performance, holdout: Performance | None, kno
     rarer = min(known.bad_rate, 1 - known.bad_rate) * known.total * known.evidence
     if rarer < _FEW_OF_A_CLASS:
         notices.append(f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain.")
-    if (gini := (holdout or development).gini) < _WEAK_GINI:
+    if (gini := (holdout or development).gini) < WEAK_GINI:
         notices.append(f"The card separates goods from bads only weakly: its Gini is {gini:.2f}.")
-    if holdout and development.gini - holdout.gini > _WIDE_GINI_GAP:
+    if holdout and development.gini - holdout.gini > GINI_FALL:
         notices.append(
             f"Gini falls from {development.gini:.2f} in development to {holdout.gini:.2f} on the holdout. "
             "The card may be overfitted, or the population may have changed."

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoresql.scoring.values import Column, Floats, as_text
-from scoresql.training.weights import Outcomes, sums
+from scoresql.training.outcomes import Outcomes, sums
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from scoresql.card import Value
-from scoresql.codegen.writer import Sql, joined, render
+from scoresql.codegen.writer import joined, render
 from scoresql.errors import DataError, OptionError, listing
 from scoresql.files.text import TextSource
 from scoresql.progress import inform, step
-from scoresql.scoring.values import Column, Floats, as_numbers, value_type
-from scoresql.targets import bad_flags, plain_value
+from scoresql.scoring.targets import read_target
+from scoresql.scoring.values import Column, Floats, value_type
+from scoresql.sql_sample import target_spellings
+from scoresql.targets import outcomes_of, plain_value
 from scoresql.training.spec import FeatureSpec, Spec
 from scoresql.warehouse.source import Source, TableSource, Wanted, kept_name
-
-_MOST_VALUES_READ = 1_000
 
 
 @dataclass(frozen=True)
@@ -106,14 +102,9 @@ def _wanted(source: Source, name: str, rules: FeatureSpec) -> Wanted | None:
 
 def _with_fewer_goods(source: TableSource, spec: Spec, share: float) -> TableSource:
     target, writer = str(spec.target), source.writer
-    relation = source.relation({}, [target])
-    spelling = writer.cast(relation.raw(target), "TEXT")
-    query = render(
-        "target_values", source=relation, spelling=spelling, weight=Sql("1"), most=_MOST_VALUES_READ
-    )
-    spellings = source.database.fetch(query)[0].to_pylist()
-    flags = bad_flags(spellings, target, spec.bad_value)
-    goods = [text for text in spellings if text is not None and flags.get(plain_value(text)) is False]
+    spelling, rows = target_spellings(source.database, source.relation({}, [target]), target)
+    outcomes = zip(rows, outcomes_of(list(rows), target, spec.bad_value), strict=True)
+    goods = [str(text) for text, bad in outcomes if bad is False]
     if not goods:
         return source
     sampled, row = copy.copy(source), "scoresql_row"
@@ -131,39 +122,23 @@ def _with_fewer_goods(source: TableSource, spec: Spec, share: float) -> TableSou
     return sampled
 
 
-def _read_target(column: Column, spec: Spec, notices: list[str]) -> tuple[Floats, Value, list[Value]]:
-    target, kind = str(spec.target), value_type(column)
+def _read_target(
+    column: Column, spec: Spec, notices: list[str]
+) -> tuple[Floats, Value | list[Value], list[Value]]:
+    """Each row's outcome, the bad value or values, and the good ones."""
+    target = str(spec.target)
     if not len(column):
         raise DataError("The data has no rows. Check the file or the table.")
-    if kind is None:
-        raise DataError(f"The target {target!r} holds {column.type}. Use a column of good and bad outcomes.")
-    if kind != "boolean":
-        column = (
-            pa.chunked_array([as_numbers(column, target) + 0.0])
-            if kind == "number"
-            else column.cast("string")
-        )
-    distinct = pc.unique(column)
-    values = distinct[:_MOST_VALUES_READ].to_pylist()
-    flags = bad_flags(values, target, spec.bad_value)
-    outcomes = [None if value is None else flags.get(plain_value(value)) for value in values]
-    bads, goods = (
-        sorted({_tidy(value) for value, bad in zip(values, outcomes, strict=True) if bad is side})
-        for side in (True, False)
-    )
+    rows, outcomes = read_target(column, target, spec.bad_value)
+    bads, goods = (sorted(value for value in outcomes if outcomes[value] is side) for side in (True, False))
     if not bads or not goods:
-        found = f"only the value {listing(bads or goods)}" if flags else "no values"
+        found = f"only the value {listing(bads or goods)}" if outcomes else "no values"
         raise DataError(f"The target {target!r} has {found}. Training needs both good and bad outcomes.")
-    inform(f"Taking {target} = {bads[0]!r} as bad, and {listing(goods)} as good.")
-    if len(flags) > 2:
+    bads = list({plain_value(value): value for value in reversed(bads)}.values())[::-1]
+    inform(f"Taking {target} = {listing(bads)} as bad, and {listing(goods)} as good.")
+    if len(set(map(plain_value, goods))) > 1:
         notices.append(
-            f"The target has {len(flags)} values, and all but {bads[0]!r} count as good. "
-            "Empty the target wherever the outcome is not yet known."
+            f"All the target's values but {listing(bads)} count as good. Repeat --bad-value for any other "
+            "that is bad, and empty the target wherever the outcome is not yet known."
         )
-    return np.array(outcomes, float)[pc.index_in(column, distinct).to_numpy()], bads[0], goods
-
-
-def _tidy(value: Value) -> Value:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value.strip() if isinstance(value, str) else value
+    return rows, bads if len(bads) > 1 else bads[0], goods

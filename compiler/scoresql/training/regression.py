@@ -8,8 +8,8 @@ from statsmodels.base.model import LikelihoodModel
 from statsmodels.discrete.discrete_model import Logit
 
 from scoresql.scoring.values import Floats
-from scoresql.training.blocks import each_block
-from scoresql.training.weights import Outcomes
+from scoresql.threads import each_block
+from scoresql.training.outcomes import Outcomes
 
 # Too slight to move an estimate, yet it keeps one finite when a feature splits the classes perfectly.
 _RIDGE = 1e-6

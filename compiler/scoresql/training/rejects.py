@@ -13,10 +13,10 @@ from scoresql.scoring.values import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.candidates import Screened
 from scoresql.training.fitting import Model, fit
+from scoresql.training.outcomes import Outcomes, sums
 from scoresql.training.picking import Keys, row_keys
 from scoresql.training.sample import Sample
 from scoresql.training.spec import Rejects, Selection, Spec
-from scoresql.training.weights import Outcomes, sums
 
 _BANDS = 10
 

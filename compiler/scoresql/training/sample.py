@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from scoresql.errors import DataError
 from scoresql.progress import inform
+from scoresql.scoring.targets import checked_weights
 from scoresql.scoring.values import Column, Floats, as_flags, as_numbers
 from scoresql.training.holdout import held_out
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.picking import content, pick, row_keys
 from scoresql.training.reading import Fetched
-from scoresql.training.weights import Outcomes
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
                     "Check the weights and the holdout, or use more data."
                 )
         columns, mask = fetched.columns, pa.array(rows)
-        columns = columns if rows.all() else {name: _filter(each, mask) for name, each in columns.items()}
+        columns = columns if rows.all() else {name: each.filter(mask) for name, each in columns.items()}
         known = (known if counts else known.relative()).scaled(goods_factor, bads_factor)
         return Sample(columns, known, (weights * rejected)[rows])
 
@@ -62,11 +63,6 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
         return sample(used, "development"), None
     held = held_out(spec.holdout, fetched, used, keys)
     return sample(used & ~held, "development"), sample(used & held & ~rejected, "holdout")
-
-
-def _filter(column: Column, mask: pa.Array) -> Column:
-    # Arrow cannot filter the string views that Polars hands over.
-    return (column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column).filter(mask)
 
 
 def _rejected(fetched: Fetched) -> NDArray[np.bool_]:
@@ -91,14 +87,9 @@ def _weights(fetched: Fetched, rejected: NDArray[np.bool_]) -> Floats:
     if name is None:
         return used.astype(float)
     weights = np.where(used, as_numbers(fetched.columns[name], name), 0)
-    if rejected.any() and np.isnan(weights[rejected]).all():
-        inform(f"Rejects have no {name}, so each counts as one applicant.")
-        weights[rejected] = 1
-    if wrong := int((~((weights >= 0) & (weights < 1e30))).sum()):
-        raise DataError(
-            f"The weight {name!r} is missing, negative or infinite on {wrong:,} rows. Correct them."
-        )
-    return weights
+    if lacking := int(np.isnan(weights[rejected]).sum()):
+        inform(f"{lacking:,} rejects have no {name}, so each counts as one applicant.")
+    return checked_weights(weights, name, needed=~rejected)
 
 
 def _corrections(fetched: Fetched, weights: Floats) -> tuple[float, float]:

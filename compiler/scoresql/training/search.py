@@ -11,11 +11,11 @@ from scoresql.training.binned import Binned, Positions
 from scoresql.training.binning import bin_alone, bin_given, mended
 from scoresql.training.fine import Fine
 from scoresql.training.joint import joint_fit
+from scoresql.training.outcomes import Outcomes, sums
 from scoresql.training.picking import pick, row_keys
 from scoresql.training.regression import row_slopes
 from scoresql.training.selection import Stepwise
 from scoresql.training.spec import Selection, Spec
-from scoresql.training.weights import Outcomes, sums
 
 # The search compares features on at most this many rows of each class. Counts and the fit use every row.
 _MOST_ROWS = 40_000

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from scoresql.scoring.values import Floats
+from scoresql.threads import each_block
 from scoresql.training.binned import Binned, Positions
-from scoresql.training.blocks import each_block
+from scoresql.training.outcomes import Outcomes
 from scoresql.training.regression import climb, logit_slopes, row_slopes
 from scoresql.training.spec import Selection
-from scoresql.training.weights import Outcomes
 
 # Beyond this VIF a column only repeats others, and no estimate exists.
 _COLLINEAR = 1e7

@@ -139,7 +139,7 @@ class Rejects(Section):
 
 class Spec(Section):
     target: Name | None = None
-    bad_value: Value | None = None
+    bad_value: Value | Annotated[tuple[Value, ...], Field(min_length=1)] | None = None
     weight: Name | None = None
     exclude: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()
     fit: Literal["joint", "classic"] = "joint"

@@ -5,10 +5,12 @@ from typing import Any
 import tomlkit
 
 from scoresql.card import Card
-from scoresql.card.display import printable
+from scoresql.card.arguments import takes_card
 from scoresql.errors import CardError
+from scoresql.names import printable
 
 
+@takes_card
 def to_spec(card: Card) -> str:
     """The TOML text of a spec that trains this card again from the same data. Edit it to change the card."""
     if not card.training or not card.training.spec:

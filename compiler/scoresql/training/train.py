@@ -1,6 +1,6 @@
 """Training a card."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,14 +21,14 @@ from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.sources import open_source
+from scoresql.training.complete_spec import complete_spec
 from scoresql.training.develop import Developed, develop
 from scoresql.training.fitting import Model
 from scoresql.training.notices import about_columns, about_features, about_performance
+from scoresql.training.outcomes import Outcomes, card_count
 from scoresql.training.reading import Fetched, fetch
 from scoresql.training.sample import Sample, split_sample
 from scoresql.training.spec import Spec, SpecLike, read_spec
-from scoresql.training.weights import Outcomes, stored
-from scoresql.training.writing import complete_spec
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -40,7 +40,7 @@ def train(
     exclude: str | Iterable[str] = (),
     spec: SpecLike = None,
     *,
-    bad_value: Value | None = None,
+    bad_value: Value | Sequence[Value] | None = None,
     db: Any = None,
     read: ReadOptions | None = None,
 ) -> Card:
@@ -113,7 +113,7 @@ def _performance(card: Card, indexes: list[Indexes], outcomes: Outcomes) -> Perf
         raise DataError('The card gives no score to one whole class. Set unseen = "neutral" in the spec.')
     return Performance(
         rows=int(np.count_nonzero(scored.weights)),
-        count=stored(scored.total),
-        bads=stored(scored.bads.sum()),
+        count=card_count(scored.total),
+        bads=card_count(scored.bads.sum()),
         **{name: round(value, 6) for name, value in found._asdict().items()},
     )

@@ -75,11 +75,6 @@ def storages_for(card: Card, storages: Sequence[Storage] = STORAGES) -> Sequence
     return storages if any(feature.type == "number" for feature in card.features) else storages[:1]
 
 
-def default_reasons(card: Card) -> int:
-    """The four that a decline notice usually gives, if the card can give any."""
-    return 4 if all(feature.baseline is not None for feature in card.features) else 0
-
-
 def make_probes(card: Card, storage: Storage, writer: Writer, mixed_rows: int = 100) -> Probes:
     """After the edges come rows that mix them at random, to reach many scores, bands and reasons."""
     edges = {feature: _edges(feature, storage, bool(writer.dialect.infinity)) for feature in card.features}

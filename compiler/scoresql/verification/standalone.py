@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from scoresql.card import Card
+from scoresql.card.arguments import takes_card
 from scoresql.card.base import number_text
-from scoresql.card.outputs import check_outputs
+from scoresql.card.outputs import check_outputs, usual_reasons
 from scoresql.codegen.scores import scores_query
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.scoring.batch import card_indexes, score_columns
-from scoresql.verification.compare import PD_TOLERANCE
-from scoresql.verification.probes import Cells, Probes, Storage, default_reasons, make_probes, storages_for
+from scoresql.verification.mismatches import PD_TOLERANCE
+from scoresql.verification.probes import Cells, Probes, Storage, make_probes, storages_for
 
 # Some consoles take no more than 256 KB.
 _MIXED_ROWS = 20
@@ -32,9 +33,10 @@ class _Output:
     feature_number: int | None
 
 
+@takes_card
 def verify_sql(card: Card, dialect: str) -> str:
     """One SELECT that reads no table. It lists where SQL differs from Python, or says that all rows agree."""
-    writer, reasons = Writer(dialect), default_reasons(card)
+    writer, reasons = Writer(dialect), usual_reasons(card)
     check_outputs(card, (), True, reasons)
 
     def scorer(probes: Probes, prefix: Sql) -> Sql:

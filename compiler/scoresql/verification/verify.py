@@ -8,7 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from scoresql.card import Card
-from scoresql.card.outputs import MAX_REASONS
+from scoresql.card.arguments import takes_card
+from scoresql.card.outputs import MAX_REASONS, usual_reasons
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, Writer, form
@@ -18,15 +19,16 @@ from scoresql.names import as_names
 from scoresql.progress import step
 from scoresql.scoring.values import Column
 from scoresql.sources import open_source
-from scoresql.verification.compare import MOST_SHOWN, Verification, compare
 from scoresql.verification.deployed import Deployed
-from scoresql.verification.probes import default_reasons, make_probes, storages_for
+from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
+from scoresql.verification.probes import make_probes, storages_for
 from scoresql.warehouse.connect import connect
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.duck import embedded
 from scoresql.warehouse.source import Source, card_types
 
 
+@takes_card
 def verify(
     card: Card,
     data: Any = None,
@@ -73,7 +75,7 @@ class _Check:
             for (order,), outputs, reasons in self._run(relation, [relation.raw("scoresql_probe")], full):
                 inputs = {name: column.take(order) for name, column in columns.items()}
                 row_name = _namer(f"{storage.split('(')[0]} probe", {}, order.to_pylist())
-                compare(self.card, inputs, outputs, reasons, row_name, self.outcome)
+                add_mismatches(self.card, inputs, outputs, reasons, row_name, self.outcome)
                 self.outcome.probe_rows += len(order)
 
     def data(self, source: Source, key: list[str]) -> None:
@@ -89,7 +91,9 @@ class _Check:
             row_name = _namer(
                 "row", dict(zip(key, kept[len(names) :], strict=True)), range(done, done + rows)
             )
-            compare(self.card, dict(zip(names, kept, strict=False)), outputs, reasons, row_name, self.outcome)
+            add_mismatches(
+                self.card, dict(zip(names, kept, strict=False)), outputs, reasons, row_name, self.outcome
+            )
             self.outcome.data_rows += rows
             step(f"Compared {done + rows:,} rows")
 
@@ -99,7 +103,7 @@ class _Check:
         """Batches of the carried columns, the outputs by their Python names, and the number of reasons."""
         card = self.card
         keep = {f"verify {n}": sql for n, sql in enumerate(carried)}
-        reasons = default_reasons(card) if full else 0
+        reasons = usual_reasons(card) if full else 0
         if self.deployed:
             features = {feature.name: relation.column(feature.name) for feature in card.features}
             sql = self.deployed.sql(relation, features, keep)

@@ -67,6 +67,6 @@ def sums(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:
     return np.bincount(codes, amounts, size).astype(float, copy=False)
 
 
-def stored(count: float) -> float:
+def card_count(count: float) -> float:
     """A weighted count for the card, without the last digits, which depend on the order of the rows."""
     return float(count) if count % 1 == 0 else float(f"{count:.8g}")

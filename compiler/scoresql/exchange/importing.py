@@ -1,4 +1,4 @@
-"""Importing a card that was made elsewhere, and exporting one."""
+"""Importing a card that was made elsewhere."""
 
 import os
 import zipfile
@@ -9,22 +9,18 @@ from typing import Any, get_args
 import pyarrow as pa
 from pydantic import ValidationError
 
-from scoresql.atomic import PathLike, writing
 from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
-from scoresql.errors import CardError, OptionError, OutputError
-from scoresql.exchange.drafts import CardDraft, Side, UnseenRule, build_card
+from scoresql.errors import CardError, OptionError
+from scoresql.exchange import pmml_document
+from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
-from scoresql.exchange.pmml_writing import write_pmml
-from scoresql.exchange.table_reading import Settings, read_table
-from scoresql.exchange.table_writing import write_csv, write_excel
+from scoresql.exchange.table_reading import TableRules, read_table
 from scoresql.files.options import ReadOptions
 
 MAX_BYTES = 20_000_000
 
-_PMML = (".pmml", ".xml")
-_WRITERS = {".csv": write_csv, ".xlsx": write_excel} | dict.fromkeys(_PMML, write_pmml)
 _OTHER_FILES = {
     ".json": "is JSON. A scoresql card needs no import: use it as it is.",
     **dict.fromkeys(
@@ -39,7 +35,7 @@ def import_card(
     source: Any,
     *,
     scale: Mapping[str, float] | None = None,
-    unseen: UnseenRule = "no_score",
+    unseen: UncoveredRule = "no_score",
     closed: Side | None = None,
     special: Sequence[Value] | None = None,
     read: ReadOptions | None = None,
@@ -50,13 +46,13 @@ def import_card(
     that the source does not cover. `closed` settles ranges such as 25-35, and `special` lists the codes of
     rows that say only "Special".
     """
-    if unseen not in get_args(UnseenRule):
+    if unseen not in get_args(UncoveredRule):
         raise OptionError(f"Unseen values cannot get {unseen!r}. Use 'no_score' or 'worst'.")
     if closed not in (None, *get_args(Side)):
         raise OptionError(f"Ranges cannot be closed on the {closed!r}. Use 'left' or 'right'.")
     stated = None if scale is None else _scale(scale)
     title = str(source) if isinstance(source, str | os.PathLike) else "The scorecard"
-    draft = _read(source, title, Settings(unseen, closed, special), read)
+    draft = _read(source, title, TableRules(unseen, closed, special), read)
     draft.scale = stated or draft.scale
     return build_card(draft, unseen, title)
 
@@ -70,7 +66,7 @@ def _scale(scale: Mapping[str, float]) -> Scale:
         raise OptionError(f"The scale is not valid: {first_problem(error)}. Correct it.") from None
 
 
-def _read(source: Any, title: str, settings: Settings, read: ReadOptions | None) -> CardDraft:
+def _read(source: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
     if is_scorecard(source):
         return read_scorecard(source)
     if isinstance(source, str | os.PathLike):
@@ -78,9 +74,9 @@ def _read(source: Any, title: str, settings: Settings, read: ReadOptions | None)
         if problem := _OTHER_FILES.get(path.suffix.lower()):
             raise CardError(f"{title} {problem}")
         content = _content(path, title)
-        if path.suffix.lower() in _PMML:
+        if path.suffix.lower() in pmml_document.SUFFIXES:
             return read_pmml(content, title)
-    return read_table(source, title, settings, read)
+    return read_table(source, title, rules, read)
 
 
 def _content(path: Path, title: str) -> bytes:
@@ -100,14 +96,3 @@ def _content(path: Path, title: str) -> bytes:
             f"{title} holds over {MAX_BYTES // 10**6} MB, too much for a scorecard. Check the path."
         )
     return content
-
-
-def export_card(card: Card, path: PathLike, *, replace: bool = False) -> None:
-    """Write the points table as .csv or .xlsx, or the card as .pmml. The name's ending chooses."""
-    write = _WRITERS.get(Path(path).suffix.lower())
-    if write is None:
-        raise OutputError(
-            f"Cannot tell what kind of file {path} should be. End its name in .csv, .xlsx or .pmml."
-        )
-    with writing(path, replace) as draft:
-        write(card, draft)

@@ -1,4 +1,4 @@
-"""Options that several commands take, and the ways in which commands print."""
+"""The ways in which commands print their results."""
 
 from __future__ import annotations
 
@@ -8,61 +8,16 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
+from scoresql.cli.terminal import pause_progress
+from scoresql.names import printable
 from scoresql.progress import inform
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PREVIEW_ROWS = 20
-_FILES = "Reading files"
-
-CardPath = Annotated[Path, typer.Argument(metavar="CARD", help="The card's JSON file.", show_default=False)]
-Data = Annotated[
-    str,
-    typer.Argument(
-        metavar="DATA", help="A CSV, Parquet or Excel file, or with --db a table.", show_default=False
-    ),
-]
-Db = Annotated[
-    str | None,
-    typer.Option(
-        "--db", metavar="URL", help="postgresql://USER@HOST/DATABASE, duckdb:///FILE or snowflake://..."
-    ),
-]
-Keep = Annotated[
-    list[str] | None, typer.Option(metavar="COL", help="A column to carry into the result. Repeatable.")
-]
-WithPoints = Annotated[bool, typer.Option("--points", help="Add each feature's points.")]
-ReasonCount = Annotated[int, typer.Option("--reasons", metavar="N", help="Add the top N adverse reasons.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Replace the output if it exists.")]
-Target = Annotated[
-    str, typer.Option("--target", metavar="COL", help="The outcome column.", show_default=False)
-]
-BadValue = Annotated[str | None, typer.Option(metavar="V", help="The target's value for a bad outcome.")]
-Weight = Annotated[
-    str | None,
-    typer.Option(metavar="COL", help="A column of sample weights. A card's own is the default; '' is none."),
-]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="If not UTF-8: cp1252, gbk...", rich_help_panel=_FILES)
-]
-Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The workbook's sheet.", rich_help_panel=_FILES)
-]
-DecimalMark = Annotated[
-    str | None,
-    typer.Option("--decimal", metavar=".|,", help="The decimal mark, if unclear.", rich_help_panel=_FILES),
-]
-DateOrder = Annotated[
-    str | None,
-    typer.Option("--dates", metavar="dmy|mdy", help="The order in 03/04/2026.", rich_help_panel=_FILES),
-]
 
 
 class Format(StrEnum):
@@ -71,45 +26,14 @@ class Format(StrEnum):
     JSON = "json"
 
 
-OutputFormat = Annotated[
-    Format | None, typer.Option("--format", help="The default is a table on a terminal, and CSV when piped.")
-]
-
-
-def option(metavar: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
-
-
-def flag(name: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(name, help=help, rich_help_panel=panel)
-
-
-SqlDialect = Annotated[str | None, option("NAME", "Print the SQL for this dialect, and run nothing.")]
-Case = Annotated[str | None, option("exact|upper|lower", "With --dialect: how column names are stored.")]
-
-
-def needs(options: dict[str, Any], name: str, given: Any) -> None:
-    for option, value in options.items():
-        if value and not given:
-            raise OptionError(f"{option} goes with {name}. Add {name}, or leave {option} out.")
-
-
-def read_options(encoding: str | None, sheet: str | None, decimal: Any, dates: Any = None) -> ReadOptions:
-    return ReadOptions(encoding, sheet, decimal, dates)
-
-
 def print_text(text: str) -> None:
     """A result, exactly as it is."""
-    from scoresql.cli.terminal import pause_progress
-
     pause_progress()
     sys.stdout.write(text + "\n")
 
 
 def print_renderable(renderable: Any) -> None:
     from rich.console import Console
-
-    from scoresql.cli.terminal import pause_progress
 
     pause_progress()
     Console(highlight=False, width=None if sys.stdout.isatty() else 120).print(renderable)
@@ -138,8 +62,6 @@ def print_frame(
 
 def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()) -> None:
     """A large result, which `write` puts in a CSV file: all of it to a pipe, or its start to a terminal."""
-    from scoresql.cli.terminal import pause_progress
-
     # Going through a file means that a failure prints no rows at all.
     with tempfile.TemporaryDirectory(prefix="scoresql-") as folder:
         write(result := Path(folder) / "result.csv")
@@ -168,8 +90,6 @@ def _table(frame: pd.DataFrame, styles: Mapping[str, str]) -> Any:
     from rich import box
     from rich.table import Table
     from rich.text import Text
-
-    from scoresql.card.display import printable
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     writers: list[Callable[[Any], str]] = []

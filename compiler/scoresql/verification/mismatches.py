@@ -67,7 +67,7 @@ class Verification:
         )
 
 
-def compare(
+def add_mismatches(
     card: Card,
     inputs: Mapping[str, Column],
     from_sql: Mapping[str, Column],

@@ -10,7 +10,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Fewer rows than this are done before threads would have started.
-_PARALLEL_ROWS = 100_000
+_PARALLEL_ROWS = 50_000
 _MOST_THREADS = 8
 
 

@@ -1,0 +1,145 @@
+"""The commands that weigh up a decision: cutoffs and compare."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import scoresql
+from scoresql.cli.options import (
+    BadValue,
+    CardPath,
+    CostRatio,
+    Data,
+    Db,
+    MaybeData,
+    MaybeTarget,
+    OutputFormat,
+    Replace,
+    Target,
+    Weight,
+    argument,
+    flag,
+    output_option,
+    reads_files,
+)
+from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
+from scoresql.cli.saving import check_card_path, save_card
+from scoresql.errors import OptionError
+from scoresql.files.options import ReadOptions
+from scoresql.names import printable
+from scoresql.progress import inform
+
+_ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
+_SHOWN_STEPS = 20
+_STYLES = {
+    **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share"], ".1%"),
+    **dict.fromkeys(["auc", "gini", "ks", "cost"], ".4f"),
+    **dict.fromkeys(["approved", "row_count"], ",.0f"),
+    "bad_rate": ".2%",
+}
+
+
+@reads_files()
+def cutoffs(
+    card: CardPath,
+    data: Data,
+    target: Target,
+    approval_rate: _ApprovalRate = None,
+    max_bad_rate: Annotated[
+        float | None, typer.Option(help="The highest bad rate among the approved.")
+    ] = None,
+    cost_ratio: CostRatio = None,
+    output: Annotated[Path | None, output_option("Write a card with the chosen cut-off.")] = None,
+    band: Annotated[
+        str | None, typer.Option(help="The band that starts at the cut-off. Default: approve.")
+    ] = None,
+    bad_value: BadValue = None,
+    weight: Weight = None,
+    format: OutputFormat = None,
+    db: Db = None,
+    replace: Replace = False,
+    read: ReadOptions | None = None,
+) -> None:
+    """Show what each cut-off approves, and choose one.
+
+    Example: scoresql cutoffs card.json loans.csv --target bad --max-bad-rate 0.05 -o decided.json
+    """
+    goals: dict[str, Any] = {
+        "approval_rate": approval_rate,
+        "max_bad_rate": max_bad_rate,
+        "cost_ratio": cost_ratio,
+    }
+    if output:
+        check_card_path(output, replace)
+        if set(goals.values()) == {None}:
+            raise OptionError(
+                "To write a cut-off, say how to choose it: --approval-rate, --max-bad-rate or --cost-ratio."
+            )
+    old = scoresql.load(card)
+    reading: dict[str, Any] = {
+        "weight": weight,
+        "db": db,
+        "read": read,
+    }
+    table = scoresql.cutoffs(old, data, target, bad_value=bad_value, **goals, **reading)
+    chosen = table[table["chosen"]].to_dict("records")
+    if chosen_format(format) is Format.TABLE:
+        # One row for each twentieth of the applicants is enough to read.
+        first_of_step = ~(table["approval_rate"] * _SHOWN_STEPS + 1e-9).astype(int).duplicated()
+        table = table[first_of_step | table["chosen"]]
+        table = table.assign(chosen=table["chosen"].map({True: "<-", False: ""})).drop(
+            columns=[] if chosen else "chosen"
+        )
+    new = scoresql.set_cutoff(old, chosen[0]["cutoff"], band, data, **reading) if output else None
+    print_frame(table, format, _STYLES)
+    for row in chosen:
+        inform(
+            f"Approving from {row['cutoff']:g} takes {row['approval_rate']:.1%} of rows, with a bad rate "
+            f"of {row['bad_rate']:.2%}."
+        )
+    if output and new:
+        save_card(new, output, replace, old)
+
+
+@reads_files()
+def compare(
+    champion: Annotated[Path, argument("CHAMPION", "A card.")],
+    challenger: Annotated[str, argument("CHALLENGER", "A card (.json), or a score column of DATA.")],
+    data: MaybeData = None,
+    target: MaybeTarget = None,
+    approval_rate: _ApprovalRate = None,
+    higher_is_riskier: Annotated[
+        bool, flag("--higher-is-riskier", "The column is a PD or the like.")
+    ] = False,
+    bad_value: BadValue = None,
+    weight: Weight = None,
+    format: OutputFormat = None,
+    db: Db = None,
+    read: ReadOptions | None = None,
+) -> None:
+    """Compare two models on DATA: AUC, KS and the swap set. With two cards and no DATA, list what changed."""
+    result = scoresql.compare(
+        scoresql.load(champion),
+        scoresql.load(challenger) if challenger.lower().endswith(".json") or data is None else challenger,
+        data,
+        target,
+        approval_rate=approval_rate,
+        higher_is_riskier=higher_is_riskier,
+        bad_value=bad_value,
+        weight=weight,
+        db=db,
+        read=read,
+    )
+    if result.performance is None or result.swap_set is None:
+        print_text("\n".join(map(printable, result.changes)) or repr(result))
+    elif chosen_format(format) is Format.TABLE:
+        print_frame(result.performance, format, _STYLES)
+        print_text("\nSwap-in is approved only by the challenger, and swap-out only by the champion.\n")
+        print_frame(result.swap_set, format, _STYLES)
+    else:
+        import pandas as pd
+
+        # One table, so that the output is one CSV file or JSON list.
+        models = result.performance.rename(columns={"model": "group", "approval_rate": "share"})
+        print_frame(pd.concat([models, result.swap_set]), format)
