@@ -15,7 +15,7 @@ def takes_card(name):
     return first in ("card", "champion")
 
 
-@pytest.mark.parametrize("name", filter(takes_card, scoresql.__all__))
+@pytest.mark.parametrize("name", [name for name in scoresql.__all__ if takes_card(name)])
 def test_something_else_in_place_of_the_card_is_named(name):
     with pytest.raises(OptionError, match=r"Open the file first with scoresql\.load"):
         getattr(scoresql, name)("card.json", "loans.csv")

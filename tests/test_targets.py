@@ -70,6 +70,9 @@ def test_the_latest_of_ready_made_periods(cli, card, tmp_path):
         "--period",
     ]
     assert cli(*command, "step")[0] == 1
+    with duckdb.connect(database) as connection:
+        connection.execute("INSERT INTO loans SELECT * REPLACE ('11' AS step) FROM loans LIMIT 1")
+    assert cli(*command, "step")[0] == 1, "One row of a new period must hide nothing"
     code, _, err = cli(*command, "month")
     assert (code, "cannot be put in order" in err) == (2, True)
 

@@ -37,10 +37,15 @@ def trained_outcomes(card: Card | None, target: str) -> dict[Value, bool]:
     return dict.fromkeys(record.good_values, False) | dict.fromkeys(bad_values(record.bad_value), True)
 
 
+def trained_weight(card: Card) -> str | None:
+    weight = card.training.spec.get("weight") if card.training else None
+    return weight if isinstance(weight, str) else None
+
+
 def weight_column(card: Card, weight: str | None, columns: Iterable[str]) -> str | None:
     """The weight to use: the one named, none for "", or else the card's own if the data has it."""
-    trained = card.training.spec.get("weight") if card.training else None
-    if weight is None and isinstance(trained, str) and folded(trained) in map(folded, columns):
+    trained = trained_weight(card)
+    if weight is None and trained and folded(trained) in map(folded, columns):
         inform(f"Weighting rows by {trained!r}, as in training.")
         return trained
     return weight or None

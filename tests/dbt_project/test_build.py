@@ -61,8 +61,9 @@ def test_two_cards_build_and_equal_python(project):
     )
     project.write("models/own.sql", OWN_MODEL)
     common = {"project": project.folder, "dialect": ADAPTERS}
+    grouped = {"by": "channel", "weight": "id"}
     scoresql.dbt(
-        CARD, **common, name="main", ref="loans_in", key=["id", KEY], points=True, by="channel", target="bad"
+        CARD, **common, name="main", ref="loans_in", key=["id", KEY], points=True, target="bad", **grouped
     )
     scoresql.dbt(
         LOANS, **common, name="plain", source="raw.raw_loans", key="id", reasons=0, materialized="view"
@@ -77,9 +78,9 @@ def test_two_cards_build_and_equal_python(project):
     assert_equal(project.query("SELECT * FROM plain_scores ORDER BY id"), scoresql.score(LOANS, ROWS, ["id"]))
     young = ROWS.filter(pa.compute.field("age") < 30)
     assert_equal(project.query("SELECT * FROM own ORDER BY id"), scoresql.score(CARD, young, ["id", "home"]))
-    assert_equal(project.query("SELECT * FROM main_stability"), scoresql.monitor(CARD, ROWS, by="channel"))
+    assert_equal(project.query("SELECT * FROM main_stability"), scoresql.monitor(CARD, ROWS, **grouped))
     assert_equal(
-        project.query("SELECT * FROM main_performance"), scoresql.performance(CARD, ROWS, "bad", by="channel")
+        project.query("SELECT * FROM main_performance"), scoresql.performance(CARD, ROWS, "bad", **grouped)
     )
     printed = project.query("SELECT * FROM main_points ORDER BY line_number")
     assert [(row["bin"], row["points"]) for row in printed] == [
@@ -97,13 +98,43 @@ def test_each_test_fails_when_it_should(project):
     drifted = ROWS.set_column(ROWS.column_names.index("home"), "home", [["boat"] * 600])
     prepare(project, pa.concat_tables([drifted, drifted[:1]]))
     scoresql.dbt(
-        CARD, project.folder, ADAPTERS, source="raw.raw_loans", key="id", period="applied", every="year"
+        CARD,
+        project.folder,
+        ADAPTERS,
+        source="raw.raw_loans",
+        key="id",
+        period="applied",
+        every="year",
+        target="home",
+        bad_value="castle",
     )
     macro = project.folder / "macros/card/card_score.sql"
     macro.write_text(macro.read_text().replace("< 35", "<= 35"))
     statuses, log = project.dbt("build")
-    tests = ["equals_python", "unique_keys", "unseen_cap", "psi_alarm"]
+    tests = ["equals_python", "unique_keys", "unseen_cap", "psi_alarm", "both_outcomes"]
     assert failed(statuses) == {f"card_{test}": "fail" for test in tests}, log
+
+
+def test_the_alarm_looks_at_the_last_full_period(project):
+    drifted = ROWS.set_column(ROWS.column_names.index("home"), "home", [["boat"] * 600])
+    # The periods of the usual rows, of the drifted ones and of one stray row, and whether the alarm sounds.
+    cases = {
+        "label": (["2026-9", "2026-12", "2027-1"], "fail"),
+        "digits": (["9", "10", "11"], "fail"),
+        "number": ([9, 10, 11], "fail"),
+        "past_label": (["2026-12", "2026-9", "2027-1"], "pass"),
+        "past_number": ([10, 9, 11], "pass"),
+        "unordered": (["Sep-2026", "Dec-2026", "Jan-2027"], "error"),
+    }
+    rows = pa.concat_tables([ROWS, drifted, ROWS[:1]])
+    for name, ((usual, moved, stray), _) in cases.items():
+        rows = rows.append_column(name, [[usual] * 600 + [moved] * 600 + [stray]])
+        request = {"source": "raw.raw_loans", "key": "id", "period": name, "every": "value"}
+        scoresql.dbt(CARD, project.folder, ["duckdb", "postgres"], name=name, **request)
+    prepare(project, rows)
+    statuses, log = project.dbt("build", "--select", *(f"{name}_stability" for name in cases))
+    found = {name: statuses[f"{name}_psi_alarm"] for name in cases}
+    assert found == {name: status for name, (_, status) in cases.items()}, log
 
 
 def test_an_incremental_model_adds_new_keys_and_never_mixes_cards(project):
@@ -124,3 +155,13 @@ def test_an_incremental_model_adds_new_keys_and_never_mixes_cards(project):
     assert (status, rows) == ("error", grown)
     assert "holds another card's scores" in log
     assert_equal(build(changed, "--full-refresh")[2], scoresql.score(changed, ROWS[300:], ["id"], reasons=4))
+
+
+def test_a_project_still_parses_on_an_adapter_that_was_not_asked_for(project):
+    prepare(project, ROWS)
+    project.write("models/own.sql", "select 1 as one")
+    request = {"source": "raw.raw_loans", "key": "id", "period": "applied", "every": "value", "target": "bad"}
+    scoresql.dbt(CARD, project.folder, "snowflake", materialized="incremental", **request)
+    statuses, log = project.dbt("run", "--select", "own", "card_points")
+    assert statuses == {"own": "success", "card_points": "error"}, log
+    assert "adding --dialect" in log

@@ -19,7 +19,7 @@ def snapshot(folder):
 def test_the_files_and_their_descriptions(tmp_path):
     scoresql.dbt(CARD, tmp_path, **REQUEST, target="bad", period="applied", points=True)
     models = ["performance", "points", "scores", "stability"]
-    tests = ["equals_python", "psi_alarm", "unique_keys", "unseen_cap"]
+    tests = ["both_outcomes", "equals_python", "psi_alarm", "unique_keys", "unseen_cap"]
     assert sorted(snapshot(tmp_path)) == [
         "macros/card/card_score.sql",
         "models/card/card.yml",
@@ -61,6 +61,18 @@ def test_work_done_by_hand_is_never_lost_unasked(tmp_path, edit):
     assert snapshot(tmp_path) == before
     assert scoresql.dbt(CARD, tmp_path, **REQUEST, replace=True) == [model]
     assert model.read_text() == generated
+
+
+def test_an_edited_model_that_is_no_longer_wanted_is_stale(tmp_path):
+    scoresql.dbt(CARD, tmp_path, **REQUEST | {"target": "bad"})
+    model = tmp_path / "models/card/card_performance.sql"
+    model.write_text(model.read_text() + "-- mine")
+    request = REQUEST | {"target": None}
+    assert model in scoresql.dbt(CARD, tmp_path, **request, check=True)
+    with pytest.raises(OutputError, match="edited by hand"):
+        scoresql.dbt(CARD, tmp_path, **request)
+    scoresql.dbt(CARD, tmp_path, **request, replace=True)
+    assert not model.exists()
 
 
 def test_check_fails_on_stale_files_and_writes_nothing(cli, tmp_path):

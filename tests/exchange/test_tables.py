@@ -220,6 +220,60 @@ def test_decimal_commas(imported):
     assert card.features[0].cuts == (1000,)
 
 
+def workbook(rows):
+    book = openpyxl.Workbook()
+    for row in [["feature", "bin", "points"], *rows]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_stored_number_is_itself_whatever_the_decimal_mark(imported, tmp_path, decimal):
+    rows, read = [["x", "<1,5", 1.125], ["x", ">=1,5", 2.375]], scoresql.ReadOptions(decimal=decimal)
+    card = imported(workbook(rows), ".xlsx", read=read)
+    assert (card.features[0].cuts, [bin.points for bin in card.features[0].ranges]) == (
+        (1.5,),
+        [1.125, 2.375],
+    )
+    assert scoresql.import_card(pd.DataFrame(rows, columns=["feature", "bin", "points"]), read=read) == card
+    for name in ("again.csv", "again.xlsx"):
+        scoresql.export_card(card, tmp_path / name)
+        assert scoresql.import_card(tmp_path / name, read=read) == card
+
+
+def test_stored_numbers_do_not_settle_a_labels_mark(imported):
+    with pytest.raises(CardError, match="decimal mark is unclear"):
+        imported(workbook([["x", "<1.500", -10.5], ["x", ">=1.500", 20.5]]), ".xlsx")
+
+
+def test_decimal_commas_in_single_values_and_beside_a_special_row(imported):
+    text = "feature;bin;points\nx;<1.500;-10,5\nx;>=1.500;2\nx;Special;0\ny;2,5;1\ny;3;2\n"
+    x, y = imported(text, special=[-9]).features
+    assert (x.cuts, list(y.value_indexes)) == ((1500,), [2.5, 3])
+    with pytest.raises(CardError, match="one number or two"):
+        imported("feature;bin;points\ny;2,5;1\ny;3;2\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Variable,Bin,Range,Points\nx,1,<1,40\nx,2,>=1,9\n", "the bin could be in any of 'Bin', 'Range'"),
+        (table("0", "2027-01-02", "else"), "is a date"),
+        (table("0", "02-Jan", "else"), "is a date"),
+        (table("<20k", "20k-40k", "40k-60k", ">60k", "else"), "is no range"),
+    ],
+)
+def test_what_is_more_likely_a_slip_is_refused(imported, text, message):
+    with pytest.raises(CardError, match=message):
+        imported(text)
+
+
+def test_a_category_named_like_the_base(imported):
+    card = imported("feature,bin,points\nBase score,All,500\nloan,fixed,30\n,offset,45\n,constant,5\n")
+    assert (card.base_points, list(card.features[0].value_indexes)) == (500, ["fixed", "offset", "constant"])
+
+
 def test_a_workbook_with_a_title_merged_names_and_headings(imported):
     book = openpyxl.Workbook()
     rows = [["Application card"], [], ["Characteristic", "Attribute", "Points"], ["Constant", None, 500.5]]

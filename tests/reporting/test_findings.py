@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import scoresql
+from scoresql.errors import DataError
 from scoresql.reporting.findings import _age_rule, find
 from tests.cards import card_of, categories, ranges
 
@@ -50,6 +51,14 @@ def test_drift_names_the_period_and_the_feature(card, loans):
     assert "in 202603" in text and "'ratio' drives it: [0.1, inf) grew from 50% to" in text
 
 
+def test_drift_follows_ready_made_periods_in_order_of_time(card, loans):
+    month = loans["month"].map({202601: "2026-9", 202602: "2026-10", 202603: "2026-11"})
+    rows = loans.assign(month=month, ratio=loans["ratio"].mask(month != "2026-10", 0.15))
+    assert "in 2026-11, the last of 2" in findings(card, rows, period="month", every="value")["Drift"].text
+    with pytest.raises(DataError, match="cannot be put in order"):
+        findings(card, rows.assign(month="Sep-" + month), period="month", every="value")
+
+
 def test_unseen_values_and_rows_with_no_score(card, loans):
     rows = loans.assign(home=loans["home"].mask(loans.index % 20 == 0, "tent"))
     assert "'home' on 5.0% of rows" in findings(card, rows)["Unseen values"].text
@@ -77,6 +86,8 @@ def test_points_that_turn_and_the_age_rule(loans):
         (ranges("age", [62, 80], [5, 9, 4]), True),
         (ranges("age", [30], [0, 5], missing=9, special={-9: 9, 999: -9}), False),
         (ranges("age", [30], [0, 5], special={65: 4}), True),
+        (categories("age", {tuple(range(18, 60)): 10}, unseen=-5, type="number"), True),
+        (categories("age", {tuple(range(18, 60)): 10}, unseen=10, type="number"), False),
     ],
 )
 def test_the_age_rule(feature, breaks):

@@ -61,17 +61,17 @@ def test_it_needs_no_network_and_holds_no_row(report):
 
 def test_markup_shows_as_text(loans):
     name, odd = "<script>a</script>", ["</svg><img src=x>", "$a^b$ &amp;", "贷款"]
-    rows = loans.assign(**{name: odd * 2000, "<s>": loans["bad"], "month": ["<u>1</u>", "<u>2</u>"] * 3000})
+    rows = loans.assign(**{name: odd * 2000, "<s>": loans["bad"], "<u>": loans["month"]})
     card = card_of(
         categories(name, {text: n for n, text in enumerate(odd)}, description="<em>d</em>", reason="<q>"),
         policy=Policy(bands=[Band(name="<dl>", lower=1), Band(name="<dt>")]),
         reasons=Reasons(wording={"<q>": "<tt>why</tt>"}),
     )
-    page = Page(scoresql.report(scoresql.set_baseline(card, rows), rows, "<s>", period="month").html)
+    page = Page(scoresql.report(scoresql.set_baseline(card, rows), rows, "<s>", period="<u>").html)
     assert not page.tags & {"script", "img", "s", "u", "em", "q", "dl", "dt", "tt"}
     # Once in the points table, and once in the feature's chart.
     assert [page.text.count(text) for text in odd] == [2, 2, 2]
-    assert "<q>: <tt>why</tt>" in page.text and "<u>2</u>" in page.text
+    assert "<q>: <tt>why</tt>" in page.text
 
 
 def test_a_bare_card_says_what_it_lacks(loans):

@@ -46,14 +46,16 @@ def dbt(
     by: By = None,
     target: Annotated[str | None, option("COL", "The outcome, for a performance model.")] = None,
     bad_value: BadValue = None,
+    weight: Annotated[str | None, option("COL", "Sample weights, for the monitoring models.")] = None,
 ) -> None:
     """Write dbt models, a macro and tests that score in the warehouse and prove themselves there.
 
     Example: scoresql dbt card.json --dialect duckdb --dialect snowflake --ref applications --key id -o .
     """
-    options: dict[str, Any] = {"ref": ref, "source": source, "key": key, "keep": keep or (), "case": case}
-    options |= {"points": points, "reasons": reasons, "materialized": materialized}
-    options |= {"period": period, "every": every, "by": by, "target": target, "bad_value": bad_value}
+    options: dict[str, Any] = {"ref": ref, "source": source, "key": key, "keep": keep or ()}
+    options |= {"points": points, "reasons": reasons, "materialized": materialized, "case": case}
+    options |= {"period": period, "every": every, "by": by, "weight": weight}
+    options |= {"target": target, "bad_value": bad_value}
     name = name or re.sub(r"[^a-z0-9]+", "_", card.stem.lower()).strip("_")
     stale = scoresql.dbt(
         scoresql.load(card), output, dialect, name=name, check=check, replace=replace, **options

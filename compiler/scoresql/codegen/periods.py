@@ -13,6 +13,10 @@ from scoresql.errors import DataError, OptionError, listing
 Every = Literal["day", "week", "month", "quarter", "year", "value"]
 """`value` takes each of a column's values, such as 202601 or '2026-Q1', as a period."""
 
+FULL_PERIOD_ROWS = 100
+"""A period with fewer rows, such as one that has just begun, does not stand in for the one before it."""
+ORDERED_LABEL = "[0-9]+|(FY ?)?[0-9]{4}([-/ _.]?[QqHhWwMm]?[0-9]+){1,2}|FY ?[0-9]+"
+"""A ready-made period whose groups of digits put it in order of time."""
 _SPAN = re.compile(r"([0-9]{4})(?:-?[Qq]([1-4])|-?([0-9]{2})(?:-?([0-9]{2}))?)?")
 
 
@@ -72,7 +76,7 @@ class Grouping:
 
 def label_order(label: str) -> list[int]:
     """A key that puts ready-made periods, such as 2026-Q1 or 7, in order of time."""
-    if not re.fullmatch(r"[0-9]+|(FY ?)?[0-9]{4}([-/ _.]?[QqHhWwMm]?[0-9]+){1,2}|FY ?[0-9]+", label.strip()):
+    if not re.fullmatch(ORDERED_LABEL, label.strip()):
         raise DataError(
             f"Periods such as {label!r} cannot be put in order. Store them as dates, or as 2026-04."
         )

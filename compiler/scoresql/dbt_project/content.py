@@ -8,6 +8,7 @@ from scoresql.card import Card
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.performance import outcome_sql, separation_sql
+from scoresql.codegen.periods import FULL_PERIOD_ROWS, ORDERED_LABEL
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.stability import SHIFTED, stability_sql
@@ -20,9 +21,13 @@ from scoresql.verification.standalone import check_sql
 
 FileKind = Literal["model", "macro", "test"]
 
+OPTIONAL_PARTS = ("stability", "psi_alarm", "performance", "both_outcomes")
+"""The files that one card or request has and the next may not."""
 # A failing test stops a build, so this leaves out the wide decimals that few tables hold.
 _STORAGES: tuple[Storage, ...] = ("DOUBLE", "BIGINT", "DECIMAL(15, 4)")
 _MOST_UNSEEN = 0.05
+# So many filled targets with no bad among them, or no good, are more likely misread than real.
+_TELLING_OUTCOMES = 500
 _KEEP = "{{% for column in keep %}} {0},{{% endfor %}}"
 _GAPS = Gaps(
     tag(_KEEP.format("src.{{ column }} AS scoresql_kept_{{ loop.index }}")),
@@ -54,13 +59,24 @@ def files(plan: Plan) -> Iterator[File]:
     yield File("model", f"{plan.name}.yml", properties_yaml(plan))
     yield file("test", "equals_python", "equals_python", sql=each(_probes_sql))
     yield file("test", "unique_keys", "unique_keys", names=names(key=plan.key))
-    yield file("test", "unseen_cap", "unseen_cap", names=names(unseen=["n_unseen"]), most=_MOST_UNSEEN)
+    yield file(
+        "test", "unseen_cap", "unseen_cap", names=names(unseen=["n_unseen"]), most=_most_unseen(plan.card)
+    )
     if "stability" in plan.models:
         yield file("model", "stability", "table", sql=each(_stability_sql), reads=True)
-        columns = names(psi=["psi"], critical=["critical_psi"], period=["period"])
-        yield file("test", "psi_alarm", "psi_alarm", names=columns, most=SHIFTED)
+        columns = names(psi=["psi"], critical=["critical_psi"], period=["period"], rows=["row_count"])
+        limits = {"most": SHIFTED, "fewest": FULL_PERIOD_ROWS, "ordered": string(ORDERED_LABEL)}
+        yield file("test", "psi_alarm", "psi_alarm", names=columns, **limits)
     if "performance" in plan.models:
         yield file("model", "performance", "table", sql=each(_performance_sql), reads=True)
+        columns = names(target_column=[str(plan.target)], bads=["bads"], rows=["row_count"])
+        yield file("test", "both_outcomes", "both_outcomes", names=columns, fewest=_TELLING_OUTCOMES)
+
+
+def _most_unseen(card: Card) -> float:
+    """Training leaves a column's rarest categories unlisted, so some rows are expected to be unseen."""
+    expected = sum(feature.share(feature.bins[feature.unseen_index]) or 0 for feature in card.features)
+    return round(min(_MOST_UNSEEN + expected, 1), 3)
 
 
 def _names(writer: Writer, columns: dict[str, list[str]]) -> str:
@@ -87,13 +103,13 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 
 
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
-    return stability_sql(plan.card, _relation(writer), plan.grouping)
+    return stability_sql(plan.card, _relation(writer), plan.grouping, weight=plan.weight)
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
     relation = _relation(writer)
     bad = outcome_sql(plan.card, relation, str(plan.target), plan.bad_value)
-    return separation_sql(plan.card, relation, plan.grouping, bad)
+    return separation_sql(plan.card, relation, plan.grouping, bad, plan.weight)
 
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:

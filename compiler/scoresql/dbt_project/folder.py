@@ -10,7 +10,7 @@ from typing import get_args
 import yaml
 
 from scoresql.atomic import writing
-from scoresql.dbt_project.content import File, FileKind
+from scoresql.dbt_project.content import OPTIONAL_PARTS, File, FileKind
 from scoresql.errors import OutputError
 
 PROJECT_FILE = "dbt_project.yml"
@@ -35,6 +35,12 @@ class Folder:
         header = _HEADER.format(name=self.name, checksum=_checksum(file.text))
         return (f"# {header}\n" if file.name.endswith(".yml") else f"{{# {header} -#}}\n") + file.text
 
+    def _is_ours(self, path: Path) -> bool:
+        """Edited or not. A copy under another name is the user's."""
+        return bool((match := _STAMPED.fullmatch(self.found[path])) and match[1] == self.name) and (
+            path.stem.removeprefix(f"{self.name}_") in OPTIONAL_PARTS
+        )
+
     def _is_untouched(self, path: Path) -> bool:
         match = _STAMPED.fullmatch(self.found[path])
         return bool(match and match[1] == self.name and match[2] == _checksum(match[3]))
@@ -42,7 +48,7 @@ class Folder:
     @property
     def stale(self) -> list[Path]:
         """The files that are missing, out of date or left over."""
-        left_over = [path for path in self.found if path not in self.wanted and self._is_untouched(path)]
+        left_over = [path for path in self.found if path not in self.wanted and self._is_ours(path)]
         return sorted(
             [*(path for path, text in self.wanted.items() if self.found.get(path) != text), *left_over]
         )

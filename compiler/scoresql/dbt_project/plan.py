@@ -35,6 +35,7 @@ class Plan:
     grouping: Grouping
     target: str | None
     bad_value: object
+    weight: str | None
     case: NameCase | None
 
     def __post_init__(self) -> None:

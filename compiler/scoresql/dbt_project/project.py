@@ -15,6 +15,7 @@ from scoresql.dbt_project.plan import Materialized, Plan
 from scoresql.monitoring.compiling import check_request
 from scoresql.names import as_names
 from scoresql.progress import inform
+from scoresql.targets import trained_weight
 
 
 @takes_card
@@ -36,6 +37,7 @@ def dbt(
     by: str | None = None,
     target: str | None = None,
     bad_value: object = None,
+    weight: str | None = None,
     case: NameCase | None = None,
     check: bool = False,
     replace: bool = False,
@@ -60,6 +62,7 @@ def dbt(
         grouping=Grouping(period, by, every or "month"),
         target=target,
         bad_value=bad_value,
+        weight=weight or None,
         case=case,
     )
     root = Path(project).expanduser()
@@ -69,6 +72,11 @@ def dbt(
         if "stability" not in plan.models:
             inform(
                 "There is no stability model, since the card holds no counts. `scoresql baseline` adds them."
+            )
+        if weight is None and (trained := trained_weight(card)):
+            inform(
+                f"The card was trained with the weight {trained!r}, but the monitoring models count each row "
+                f"once. If their rows are a weighted sample too, pass --weight {trained}."
             )
         if not (root / PROJECT_FILE).is_file():
             inform(f"{root} has no {PROJECT_FILE}. Copy its three folders into a dbt project.")

@@ -38,6 +38,8 @@ class Label:
     """Whether the label calls its words special codes."""
     array: bool = False
     """Whether it is a printed array, as optbinning writes categories."""
+    joined: Word | None = None
+    """Its two words as one, if they could be a number with a decimal comma, such as 2,5."""
 
 
 SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
@@ -55,6 +57,11 @@ _END = (
 )
 _BELOW = r"(<=?|under|below|less than|up to|at most)"
 _ABOVE = r"(>=?|over|above|more than|greater than|from|at least)"
+# Such as <20 years and 20k-40k.
+_NEARLY_RANGE = re.compile(r"(?:[<>≤≥]=?|[\[(]) ?[-+]?[$€£]?(?:[0-9]|inf)|[$€£]?[0-9.]+[kKmM] ?(?:-|to|\+)")
+_DATE = re.compile(
+    "[0-9]{4}-[0-9]{2}-[0-9]{2}(?: 00:00:00)?|[0-9]{1,2}-(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+)
 _INCLUSIVE = ("<=", ">=", "up to", "at most", "from", "at least")
 _SYMBOLS = str.maketrans(
     {"≤": "<=", "≥": ">=", "\u2212": "-", "–": "-", "—": "-", "，": ",", "（": "(", "）": ")"}
@@ -187,13 +194,18 @@ def read_label(text: str, feature: str, scorecardpy: bool = False) -> Label:
     if array := _array(text):
         return array
     prefix = re.match(r"special(?: (?:code|value)s?)?(?:: *|$)", text, re.IGNORECASE)
-    words = _listed(text[prefix.end() if prefix else 0 :])
+    words = _listed(text := text[prefix.end() if prefix else 0 :])
+    joined = Word(text) if re.fullmatch("-?[0-9]+,[0-9]+", text) else None
     kept = [word for word in words if word.quoted or not re.fullmatch(_MISSING, word.text, re.IGNORECASE)]
-    return Label(None, kept, len(kept) < len(words), special=bool(prefix))
+    return Label(None, kept, len(kept) < len(words), special=bool(prefix), joined=joined)
 
 
 def looks_like_range(word: Word) -> bool:
-    return not word.quoted and bool(re.match(r"(?:[<>≤≥]=?|[\[(]) ?[-+]?(?:[0-9]|inf)", word.text))
+    return not word.quoted and bool(_NEARLY_RANGE.match(word.text))
+
+
+def looks_like_date(word: Word) -> bool:
+    return not word.quoted and bool(_DATE.fullmatch(word.text))
 
 
 def quoted(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from scoresql.card import Scale, Value, ValueType
 from scoresql.card.feature import MAX_BINS, MAX_CATEGORIES
@@ -22,6 +22,16 @@ from scoresql.progress import inform, warn
 Labelled = list[tuple[Row, Label]]
 
 
+class Marks(NamedTuple):
+    """The decimal marks of a table's parts. None where nothing settles one."""
+
+    ends: Mark | None = None
+    values: Mark | None = None
+    points: Mark | None = None
+    commas_part: bool = True
+    """Whether 1,2 is two values."""
+
+
 @dataclass(frozen=True)
 class TableRules:
     """What settles the things that a table leaves open."""
@@ -29,8 +39,7 @@ class TableRules:
     unseen: UncoveredRule
     closed: Side | None
     special: Sequence[Value] | None
-    bin_mark: Mark | None = None
-    points_mark: Mark | None = None
+    marks: Marks = Marks()
 
 
 @contextmanager
@@ -44,24 +53,20 @@ def _at(row: Row) -> Iterator[None]:
 def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
     rows = read_rows(table, title, read)
     every = [row for each in rows.features.values() for row in each]
-    scorecardpy = not rows.exported and _is_scorecardpy(rows.base, [row.bin for row in every])
+    scorecardpy = not rows.exported and _is_scorecardpy(rows, [row.bin for row in every])
     features = {name: _labelled(name, each, scorecardpy) for name, each in rows.features.items()}
     found = [label for each in features.values() for _, label in each]
-    optbinning = any(label.array or (label.special and not label.words) for label in found)
-
-    ends = [end for label in found if label.span for end in label.span[:2]]
-    in_bins = labels.decimal_mark(ends)
-    in_points = labels.decimal_mark(row.points for row in [*every, *filter(None, [rows.base])])
-    stated, printed = read.decimal if read else None, rows.exported or scorecardpy or optbinning
-    rules = replace(
-        rules,
-        bin_mark="." if printed else stated or in_bins or in_points,
-        points_mark=stated or in_points or ("." if printed else in_bins),
+    optbinning = any(label.array for label in found) or (
+        any(label.special and not label.words for label in found)
+        and any(row.bin.startswith("(-inf, ") for row in every)
     )
+    ends = [end for label in found if label.span for end in label.span[:2]]
+    marks = _marks(rows, ends, read.decimal if read else None, scorecardpy, optbinning)
+    rules = replace(rules, marks=marks)
     draft = CardDraft([_feature(name, each, rules) for name, each in features.items()])
     if rows.base:
         with _at(rows.base):
-            draft.base_points = labels.read_number(rows.base.points, rules.points_mark)
+            draft.base_points = labels.read_number(rows.base.points, rules.marks.points)
     if rows.scale:
         draft.scale = _scale(rows.scale)
     _check_base(rows, draft, optbinning, title)
@@ -75,10 +80,29 @@ def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | No
     return draft
 
 
-def _is_scorecardpy(base: Row | None, bins: list[str]) -> bool:
-    """Its own separator gives it away, as does its name for the base unless the ranges are a person's."""
-    by_hand = any(re.fullmatch(r"[<>≤≥]=? ?-?[0-9.,]+", bin) for bin in bins)
-    return any("%,%" in bin for bin in bins) or bool(base and base.feature == "basepoints" and not by_hand)
+def _marks(rows: Rows, ends: list[str], stated: Mark | None, scorecardpy: bool, optbinning: bool) -> Marks:
+    every = [*(row for each in rows.features.values() for row in each), *filter(None, [rows.base])]
+    amounts = [text for row in every for text in (row.points, row.baseline)]
+    in_ends, in_points = labels.decimal_mark(ends), labels.decimal_mark(amounts)
+    # Numbers that a program wrote, or that a workbook stores, have a point unless they show a comma.
+    stored: Mark | None = in_points or (stated if any("," in text for text in amounts) else ".")
+    if rows.exported or scorecardpy:
+        return Marks(".", ".", stored)
+    if optbinning:
+        return Marks(in_ends or stated or ".", ".", stored)
+    if rows.delimiter is None:
+        values = stated or labels.decimal_mark(row.bin for row in every if "." in row.bin)
+        return Marks(stated or in_ends, values, stated or stored, stated != ",")
+    mark = stated or in_ends or in_points
+    commas_part = mark == "." or (mark is None and rows.delimiter != ";")
+    return Marks(mark, mark, stated or in_points or in_ends, commas_part)
+
+
+def _is_scorecardpy(rows: Rows, bins: list[str]) -> bool:
+    """Its own separator gives it away, as do its own names unless a person wrote the bins."""
+    by_hand = any(re.fullmatch(r"[<>≤≥]=? ?-?[0-9.,]+|Missing|[Ee]lse|[Oo]therwise", bin) for bin in bins)
+    named = rows.base is not None and (rows.base.feature, rows.feature_header) == ("basepoints", "variable")
+    return any("%,%" in bin for bin in bins) or (named and not by_hand)
 
 
 def _check_base(rows: Rows, draft: CardDraft, optbinning: bool, title: str) -> None:
@@ -125,6 +149,12 @@ def _labelled(name: str, rows: list[Row], scorecardpy: bool) -> Labelled:
 def _checked_words(found: Labelled) -> Labelled:
     """Refuse text that is more likely a slip than a category."""
     worded = [(row, label) for row, label in found if label.words and not label.array]
+    for row, label in worded:
+        if row.type != "text" and any(map(labels.looks_like_date, label.words)):
+            raise CardError(
+                f"{row.place} is a date, as a spreadsheet makes of a range such as 1-2. Write it as [1, 2]. "
+                "If it is a category, put it in quotes."
+            )
     near = [row for row, label in worded if any(map(labels.looks_like_range, label.words))]
     if len(near) > len(worded) / 2 and near[0].type != "text":
         raise CardError(
@@ -163,6 +193,10 @@ def _value(word: Word, type: ValueType, mark: Mark | None) -> Value:
 
 
 def _words(row: Row, label: Label, type: ValueType, rules: TableRules) -> list[Word]:
+    if label.joined and type == "number" and not rules.marks.commas_part:
+        if rules.marks.values is None:
+            raise Unclear("could be one number or two. Put a space after the comma, or pass --decimal ,")
+        return [label.joined]
     if label.words or not label.special:
         return label.words
     if rules.special is None and row.count != "0":
@@ -180,7 +214,7 @@ def _award(row: Row, label: Label, rules: TableRules) -> Award:
         return Award(None, reason)
     if not row.points:
         raise Unclear("has no points. Fill them in.")
-    return Award(labels.read_number(row.points, rules.points_mark), reason)
+    return Award(labels.read_number(row.points, rules.marks.points), reason)
 
 
 def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Range:
@@ -199,16 +233,16 @@ def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
             award, words = _award(row, label, rules), _words(row, label, draft.type, rules)
             # NA is a country among categories, but among ranges it can only mean missing.
             kept = [word for word in words if not ranged or word.text.lower() not in MISSING_WORDS]
-            values = [_value(word, draft.type, rules.bin_mark) for word in kept]
+            values = [_value(word, draft.type, rules.marks.values) for word in kept]
             missing = label.missing or len(kept) < len(words)
             for claim in [*values, *[("missing",)] * missing, *[("rest",)] * label.rest]:
                 if claim in places:
                     raise Unclear(f"repeats a value from {places[claim].replace('D', 'd', 1)}. List it once.")
                 places[claim] = row.place
             if row.baseline:
-                draft.baseline = labels.read_number(row.baseline, rules.points_mark)
+                draft.baseline = labels.read_number(row.baseline, rules.marks.points)
             if label.span:
-                ranges.append(_range(row, label.span, award, rules.bin_mark))
+                ranges.append(_range(row, label.span, award, rules.marks.ends))
         if values:
             (draft.special if ranged or label.special else draft.categories).append((values, award))
         draft.missing = award if missing else draft.missing

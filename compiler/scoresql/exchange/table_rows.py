@@ -9,6 +9,7 @@ from scoresql.card.base import value_text
 from scoresql.errors import CardError, listing
 from scoresql.exchange.labels import unquoted
 from scoresql.files.options import ReadOptions
+from scoresql.files.text import TextSource
 from scoresql.names import MISSING_WORDS
 from scoresql.progress import warn
 from scoresql.sources import open_source
@@ -29,11 +30,13 @@ _HEADERS = {
     "points": ("points", "point", "scorecard points", "score points", "partial score", "score"),
     "kind": ("kind",),
     "type": ("type",),
-    "reason": ("reason", "reason code"),
+    "reason": ("reason code", "reason"),
     "baseline": ("baseline",),
     "count": ("count",),
 }
-_BASE = re.compile(r"base ?(?:points?|score)?|\(?intercept\)?|const(?:ant)?|offset|initial score")
+_BASE = re.compile(r"base ?(?:points?|score)|\(?intercept\)?|initial score")
+# Under a feature's name, these are more likely its categories: an offset mortgage, a constant trend.
+_MAYBE_BASE = ("base", "const", "constant", "offset")
 
 
 @dataclass
@@ -51,11 +54,14 @@ class Row:
 
 @dataclass
 class Rows:
+    feature_header: str
+    delimiter: str | None
+    """None for a workbook or a table in memory, whose stored numbers say nothing of its labels' mark."""
+    exported: bool
+    """Whether the table has our own columns, which leave nothing to be worked out."""
     features: dict[str, list[Row]] = field(default_factory=dict)
     base: Row | None = None
     scale: Row | None = None
-    exported: bool = False
-    """Whether the table has our own columns, which leave nothing to be worked out."""
 
 
 def _plain(text: str) -> str:
@@ -63,12 +69,17 @@ def _plain(text: str) -> str:
 
 
 def _columns(names: Sequence[str], title: str) -> dict[str, str]:
-    present = {_plain(name): name for name in names}
-    found = {
-        role: present[name]
-        for role, options in _HEADERS.items()
-        if (name := next((each for each in options if each in present), None))
-    }
+    present, found = {_plain(name): name for name in names}, {}
+    for role, options in _HEADERS.items():
+        columns = [present[each] for each in options if each in present]
+        # Only our own tables have a kind, and they leave no doubt.
+        if len(columns) > 1 and role != "reason" and "kind" not in present:
+            raise CardError(
+                f"In {title}, the {role} could be in any of {listing(columns)}. Remove all but one. "
+                "Tables side by side must go one below the other."
+            )
+        if columns:
+            found[role] = columns[0]
     if absent := [role for role in ("feature", "bin", "points") if role not in found]:
         raise CardError(
             f"{title} has no {absent[0]} column. A points table needs the columns feature, bin and points; "
@@ -77,8 +88,10 @@ def _columns(names: Sequence[str], title: str) -> dict[str, str]:
     return found
 
 
-def _text(cell: Any) -> str:
-    return "" if cell is None or cell != cell else value_text(cell) if isinstance(cell, float) else str(cell)
+def _text(cell: Any, mark: str) -> str:
+    if cell is None or cell != cell:
+        return ""
+    return value_text(cell).replace(".", mark) if isinstance(cell, float) else str(cell)
 
 
 def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
@@ -91,32 +104,36 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
     with open_source(table, read=read) as source:
         roles = _columns(source.names, title)
         columns = dict(zip(roles, source.fetch({}, roles.values()).values(), strict=True))
+    delimiter = source.delimiter if isinstance(source, TextSource) else None
+    # A stored number is spelt with the stated mark, so that it reads back as itself.
+    mark = "." if isinstance(source, TextSource) else (read and read.decimal) or "."
     if len(columns["bin"]) > MAX_ROWS:
         raise CardError(f"{title} has over {MAX_ROWS:,} rows, too many for a points table. Check the path.")
-    cells = zip(*(map(_text, column.to_pylist()) for column in columns.values()), strict=True)
+    cells = zip(
+        *([_text(cell, mark) for cell in column.to_pylist()] for column in columns.values()), strict=True
+    )
     rows = [
         Row(f"Data row {number:,}", **dict(zip(roles, map(str.strip, row), strict=True)))
         for number, row in enumerate(cells, 1)
     ]
-    return _grouped(
-        rows, "kind" in roles and any(row.kind == "range" or row.kind == "unseen" for row in rows)
-    )
+    exported = "kind" in roles and any(row.kind in ("range", "unseen") for row in rows)
+    return _grouped(rows, Rows(roles["feature"], delimiter, exported))
 
 
-def _is_base(row: Row) -> bool:
-    cells = [_plain(cell) for cell in (row.feature, row.bin) if cell.lower() not in MISSING_WORDS]
-    # A lone "base" under a feature is more likely one of its categories.
-    return bool(cells) and all(map(_BASE.fullmatch, cells)) and (bool(row.feature) or cells != ["base"])
+def _is_base(row: Row, under_feature: bool) -> bool:
+    cells = [_plain(cell) for cell in (row.feature, row.bin) if cell.lower() not in (*MISSING_WORDS, "all")]
+    doubtful = _MAYBE_BASE if row.feature or not under_feature else ()
+    return bool(cells) and all(_BASE.fullmatch(cell) or cell in doubtful for cell in cells)
 
 
-def _grouped(rows: list[Row], exported: bool) -> Rows:
-    found, name = Rows(exported=exported), ""
+def _grouped(rows: list[Row], found: Rows) -> Rows:
+    exported, name = found.exported, ""
     spellings: dict[str, str] = {}
     for row in rows:
         if not (row.feature or row.bin or row.points):
             continue
         if not exported:
-            row.kind = "base" if _is_base(row) else ""
+            row.kind = "base" if _is_base(row, under_feature=bool(name)) else ""
         if row.kind in ("base", "scale"):
             if getattr(found, row.kind):
                 raise CardError(f"{row.place} gives the {row.kind} a second time. Keep one of the rows.")

@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import datetime
 import io
 import re
 import tempfile
@@ -15,7 +14,8 @@ from typing import TextIO
 import pyarrow as pa
 
 from scoresql.atomic import PathLike
-from scoresql.errors import DataError, OptionError, listing, suggestion
+from scoresql.errors import DataError, OptionError
+from scoresql.files import workbooks
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.layout import find_layout
 from scoresql.files.options import ReadOptions
@@ -23,7 +23,6 @@ from scoresql.files.scans import PARQUET_SUFFIXES, parquet_scan
 from scoresql.files.text import TextSource, not_utf8
 from scoresql.warehouse.duck import embedded
 
-_EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _HEAD_CHARACTERS = 500_000
 # Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
 _CHECKED_CHARACTERS = 20_000_000
@@ -44,9 +43,10 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
     def scratch() -> Path:
         return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="scoresql-"))) / "plain.csv"
 
+    workbook = path.suffix.lower() in workbooks.SUFFIXES
     try:
-        if path.suffix.lower() in _EXCEL_SUFFIXES:
-            path = _written(_sheet_rows(path, read.sheet), ",", scratch())
+        if workbook:
+            path = _written(workbooks.sheet_rows(path, read), ",", scratch())
             read = replace(read, encoding=None)
         with _text(path, read) as text:
             head = text.read(_HEAD_CHARACTERS) + text.readline(_HEAD_CHARACTERS)
@@ -68,7 +68,7 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
         raise DataError(f"Cannot read {title} as CSV: {error}. Look for a misplaced quote.") from error
     except OSError as error:
         raise DataError(f"Cannot read {title}: {error.strerror or error}. Check the file.") from error
-    return TextSource(database, path, title, layout, read)
+    return TextSource(database, path, title, layout, read, workbook)
 
 
 def _is_untidy(text: str) -> bool:
@@ -90,32 +90,3 @@ def _written(rows: Iterable[Sequence[object]], delimiter: str, path: Path) -> Pa
             () if len(row) == 1 and str(row[0]).isspace() else row for row in rows
         )
     return path
-
-
-def _sheet_rows(path: Path, sheet: str | None) -> list[list[object]]:
-    try:
-        import python_calamine
-    except ImportError as error:
-        raise DataError("Excel files need a reader. Install it with: pip install python-calamine") from error
-    try:
-        with python_calamine.CalamineWorkbook.from_path(path) as book:
-            if sheet is not None and sheet not in book.sheet_names:
-                raise OptionError(f"{path} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
-            sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
-                for name in ([sheet] if sheet else book.sheet_names)
-            }
-            filled = {name: each for name, each in sheets.items() if each.height}
-            if len(filled) > 1:
-                raise DataError(f"{path} has the sheets {listing(filled)}. Choose one with --sheet.")
-            return [
-                [_cell_text(cell) for cell in row] for each in filled.values() for row in each.to_python()
-            ]
-    except python_calamine.CalamineError as error:
-        raise DataError(f"Cannot read {path} as a workbook: {error}. Save it again, or as CSV.") from error
-
-
-def _cell_text(cell: object) -> object:
-    if isinstance(cell, float):
-        return int(cell) if cell.is_integer() and abs(cell) < 2**53 else cell
-    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else cell

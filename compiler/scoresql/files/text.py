@@ -32,8 +32,11 @@ def not_utf8(title: str) -> DataError:
 
 
 class TextSource(EmbeddedSource):
-    def __init__(self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions) -> None:
+    def __init__(
+        self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, workbook: bool
+    ) -> None:
         self._layout = layout
+        self.delimiter = None if workbook else layout.delimiter
         self._spelt = [name or f"column_{position}" for position, name in enumerate(layout.header, 1)]
         # DuckDB needs distinct names, though a repeated one matters only if a task uses it.
         self._header = distinct_names(self._spelt)
@@ -92,13 +95,16 @@ class TextSource(EmbeddedSource):
         """The option, or else what the column proves, or else what the task's other numbers prove."""
         if self.read.decimal or len(self._marks[name]) == 1:
             return self.read.decimal or next(iter(self._marks[name]))
+        if self.delimiter is None:
+            # In a workbook, a column of stored numbers has nothing to do with how another was typed.
+            return None
         proofs = Counter(mark for other in self._numbers for mark in self._marks[other])
         # One column, which may be a list such as 1,2 or a month such as 03.2026, is too weak a witness
         # for the mark that the delimiter makes unlikely.
-        likely = "," if self._layout.delimiter == ";" else "."
+        likely = "," if self.delimiter == ";" else "."
         if len(proofs) == 1 and (likely in proofs or proofs.total() > 1):
             return next(iter(proofs))
-        if self._layout.delimiter == ";":
+        if self.delimiter == ";":
             # Semicolons come from countries where 1.234 is over a thousand.
             for cell in sorted(self._first_cells[name]):
                 if "." in cell and cells.looks_numeric(cell) and not cells.marks_shown([cell]):

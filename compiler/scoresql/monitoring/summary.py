@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from scoresql.codegen.packs import SCORE
-from scoresql.codegen.periods import label_order
+from scoresql.codegen.periods import FULL_PERIOD_ROWS, label_order
 from scoresql.monitoring.groups import period_labels
 
 _SEVERITY = {"shifted": 2, "watch": 1, "inconclusive": 0, "stable": 0}
@@ -17,13 +17,22 @@ def group_keys(frame: pd.DataFrame) -> list[str]:
     return [name for name in ("period", "segment") if name in frame]
 
 
-def latest(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the last period."""
+def in_order(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the periods in order of time, which for text such as 2026-9 is not that of the alphabet."""
     periods = frame["period"].dropna().unique().tolist()
-    if not periods:
+    periods.sort(key=label_order if periods and isinstance(periods[0], str) else None)
+    places = pd.Index(periods).get_indexer(pd.Index(frame["period"])) % (len(periods) + 1)
+    return frame.take(places.argsort(kind="stable"))
+
+
+def latest(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the last period. For PSI, of the last full one too, and of any between."""
+    dated = in_order(frame).dropna(subset="period")
+    if dated.empty:
         return frame
-    last = max(periods, key=label_order) if isinstance(periods[0], str) else max(periods)
-    return frame[frame["period"].isin([last])]
+    full = dated[dated["row_count"] >= FULL_PERIOD_ROWS] if "status" in frame else dated
+    periods = dated["period"].unique().tolist()
+    return dated[dated["period"].isin(periods[periods.index(full["period"].iloc[-1]) if len(full) else 0 :])]
 
 
 def comparable(stability: pd.DataFrame, by: str | None) -> pd.DataFrame:

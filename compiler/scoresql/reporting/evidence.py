@@ -19,6 +19,7 @@ from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
 from scoresql.monitoring.performance import with_tests
 from scoresql.monitoring.stability import monitor
+from scoresql.monitoring.summary import in_order
 from scoresql.progress import step
 from scoresql.reporting.counting import BinCounts, bin_counts, reason_counts, row_count
 from scoresql.sources import open_source
@@ -177,6 +178,7 @@ def _by_period(card: Card, sample: SqlSample, grouping: Grouping) -> pd.DataFram
 
 
 def _full_periods(frame: pd.DataFrame) -> pd.DataFrame:
+    frame = in_order(frame)
     return frame[frame["row_count"] >= FEWEST_PERIOD_ROWS]
 
 

@@ -16,6 +16,7 @@ from scoresql.reporting.evidence import Evidence
 ELDERLY = 62
 
 _OLDEST = 120
+_ADULTS = range(18, 100)
 _REVERSED_GINI = -0.05
 _MOSTLY_BAD = 0.6
 _LEAKY_CARD_GINI, _LEAKY_FEATURE_GINI = 0.9, 0.6
@@ -78,6 +79,8 @@ def _ages(feature: Feature, bin: Bin) -> tuple[bool, bool]:
         return lower < ELDERLY and upper > 0, elderly and lower < _OLDEST
     # Codes such as -9, 0 and 999 are not ages.
     ages = [float(value) for value in bin.values if 0 < float(value) < _OLDEST]
+    if bin.kind == "unseen" and not feature.ranges:
+        ages = [age for age in _ADULTS if age not in feature.value_indexes]
     return any(age < ELDERLY for age in ages), any(age >= ELDERLY for age in ages)
 
 
@@ -168,15 +171,15 @@ def _drift(evidence: Evidence) -> Iterator[Finding]:
     flagged = rows[rows["status"].isin(["watch", "shifted"])]
     if flagged.empty:
         return
-    # The account is of the last period in which the score moved or, if it never did, in which a feature did.
-    score_moved = (flagged["feature"] == SCORE).any()
-    moved, when = flagged[flagged["feature"] == SCORE] if score_moved else flagged, ""
+    # The account is of the last period with the gravest status.
+    shifted, when = flagged[flagged["status"] == "shifted"], ""
+    gravest = flagged if shifted.empty else shifted
     if "period" in rows:
-        last, times = moved["period"].iloc[-1], moved["period"].nunique()
-        when = f" in {last}" + f", the last of {times} flagged periods" * (times > 1)
+        last, times = gravest["period"].iloc[-1], gravest["period"].nunique()
+        when = f" in {last}" + f", the last of {times} such periods" * (times > 1)
         rows, flagged = rows[rows["period"] == last], flagged[flagged["period"] == last]
     score = rows[rows["feature"] == SCORE].iloc[0]
-    if score_moved:
+    if (flagged["feature"] == SCORE).any():
         features = rows[rows["feature"] != SCORE]
         driver = features.sort_values(["points_shift", "psi"], key=abs, ascending=False).iloc[0]
         text = (
