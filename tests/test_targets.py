@@ -113,3 +113,8 @@ def test_a_wrong_weight_is_refused_even_with_no_outcome(card, task, weight):
     rows = pd.concat([REPAID.assign(w=1), REPAID[:2].assign(repaid=None, w=weight)]).astype(float)
     with pytest.raises(DataError, match="negative or infinite on 2 rows"):
         getattr(scoresql, task)(card, rows, "repaid", weight="w")
+
+
+def test_choosing_a_cut_off_names_unseen_values(card, caplog):
+    scoresql.cutoffs(card, REPAID.assign(age=REPAID["age"].mask(REPAID.index < 7)), "repaid")
+    assert "missing x 7" in caplog.text

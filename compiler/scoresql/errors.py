@@ -41,9 +41,10 @@ class OutputError(ScoresqlError):
 
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items, and count the rest."""
-    shown = [without_passwords(repr(item)) for item in items]
-    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(text if len(text) <= 60 else text[:57] + "..." for text in shown[:most]) + rest
+    every = list(items)
+    shown = [without_passwords(repr(item)) for item in every[:most]]
+    rest = f" and {len(every) - most:,} more" if len(every) > most else ""
+    return ", ".join(text if len(text) <= 60 else text[:57] + "..." for text in shown) + rest
 
 
 def suggestion(name: str, known: Iterable[str], lead: str = "Choose from") -> str:

@@ -16,6 +16,7 @@ from scoresql.progress import inform, step
 from scoresql.scoring.baseline import baseline_from_counts
 from scoresql.scoring.values import Floats, as_numbers
 from scoresql.targets import MAX_SPELLINGS, outcomes_of, weight_column, wrong_weights
+from scoresql.unseen import unseen_in_database, warn_of_unseen
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.source import Source, Types, card_types
 
@@ -144,7 +145,11 @@ def _bad_sql(spelling: Sql, outcome_of: Mapping[str, bool], relation: Relation) 
     return form("CASE {0} {1} END", spelling, joined(arms, " "))
 
 
-def score_counts(card: Card, sample: SqlSample) -> ScoreCounts:
+def score_counts(card: Card, sample: SqlSample, warn: bool = False) -> ScoreCounts:
+    """`warn` lists any unseen values, as scoring does."""
     step("Counting goods and bads at each score")
     query = scores_sql(card.replace(policy=None), sample.relation, sample.carried)
-    return ScoreCounts.of(sample.counts(query, [sample.relation.writer.output("score")]))
+    table = sample.counts(query, [*map(sample.relation.writer.output, ["score", "n_unseen"])])
+    if warn and any(table.column(1).to_pylist()):
+        warn_of_unseen(card, unseen_in_database(card, sample.database, sample.relation))
+    return ScoreCounts.of(table.remove_column(1))

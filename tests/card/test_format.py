@@ -195,3 +195,9 @@ def test_markup_and_control_characters_are_shown_as_text():
     assert "<b>[red]\\x1b[2J" in str(card)
     assert "&lt;b&gt;" in card._repr_html_()
     assert "<i>" not in card._repr_html_()
+
+
+def test_millions_of_objects_are_refused_before_they_are_parsed(tmp_path):
+    (path := tmp_path / "card.json").write_text('{"features": [' + "{}," * 2_000_000 + "{}]}")
+    with pytest.raises(CardError, match="over 2,000,000 objects"):
+        scoresql.load(path)

@@ -37,6 +37,12 @@ VARIANTS = {
     "currency": CLEAN.replace("1234.5", '"$1,234.50"').replace("20000", '"$20,000"').replace("-2", "($2.00)"),
     "percent": CLEAN.replace("1234.5", "1234.5%"),
     "title": "Loan book, March\n\n" + CLEAN,
+    "quoted word in a title": '"Acme" loans\n' + CLEAN,
+    "quotes within a title": 'Loans, "draft" version\n\n' + CLEAN,
+    "title on two lines of one cell": '"Loan\nbook",,\n' + CLEAN,
+    "subtitle": "Loan book,,\nApproved,2026-01-01,\n,,\n" + CLEAN,
+    "currency in letters": CLEAN.replace("1234.5", "R$ 1234.5").replace("20000", "20000 EUR"),
+    "a long cell": CLEAN.replace("008", "8" * 200_000),
     "padded title": "Loan book;;\n;;\n" + SEMICOLONS,
     "excel's hint": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\n009", "\n\n,,\n   \n009") + ",,\n\n",
@@ -260,3 +266,53 @@ def test_an_unrelated_column_never_settles_the_decimal_mark(saved, content):
         scoresql.score(CARD, saved(content))
     with pytest.raises(DataError, match="--decimal"), open_source(saved(content)) as source:
         source.fetch(dict.fromkeys(source.names))
+
+
+@pytest.mark.parametrize("after", ["", "012,1,1\n"])
+def test_a_vast_line_is_refused_wherever_it_is(saved, after):
+    with pytest.raises(DataError, match="line of over 8 MB|a vast line"):
+        scoresql.score(CARD, saved(CLEAN + "1,1,1\n" * 100_000 + f"1,1,{'x' * 20_000_000}\n" + after))
+
+
+def test_too_many_columns(saved):
+    header = ",".join(f"c{n}" for n in range(10_001))
+    with pytest.raises(DataError, match="over 10,000 columns"):
+        scoresql.score(CARD, saved(f"{header}\n{'1,' * 10_000}1\n"))
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_workbooks_stored_numbers_ignore_the_decimal_mark(tmp_path, decimal):
+    book = openpyxl.Workbook()
+    for row in [["income", "code"], [2.375, "01"], ["1234,5", "01"]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "loans.xlsx")
+    assert scoresql.score(CARD, path, read=ReadOptions(decimal=decimal))["score"].tolist() == [11, 12]
+
+
+def read_as(path, types, **read):
+    with open_source(path, read=ReadOptions(**read)) as source:
+        return source.fetch(types)["x"].to_pylist()
+
+
+@pytest.mark.parametrize("cell", ["25/Jan/2026", "25Jan2026:00:00:00", "46047"])
+def test_dates_as_other_programs_write_them(saved, cell):
+    assert read_as(saved(f"id,x\n1,{cell}\n"), {"x": "date"}) == [datetime.datetime(2026, 1, 25)]
+
+
+def test_a_short_year_may_come_first(saved):
+    path = saved("id,x\n1,26-01-25\n2,26-02-03\n")
+    with pytest.raises(DataError, match="order is unclear"):
+        read_as(path, {"x": "date"})
+    assert [f"{day:%F}" for day in read_as(path, {"x": "date"}, dates="ymd")] == ["2026-01-25", "2026-02-03"]
+    days = read_as(saved("id,x\n1,25-01-26\n2,03-02-26\n"), {"x": "date"})
+    assert [f"{day:%F}" for day in days] == ["2026-01-25", "2026-02-03"]
+
+
+def test_training_takes_a_cell_of_spaces_as_missing(saved):
+    assert read_as(saved("id, x\n1, a\n2, \n"), {"x": None}) == [" a", None]
+
+
+def test_amounts_in_an_unknown_form_are_no_categories(saved):
+    text = "id,x\n" + "".join(f"{n},{n}.5{'-' * (n % 2)}\n" for n in range(100))
+    with pytest.raises(DataError, match="holds numbers, but has '1.5-'"):
+        read_as(saved(text), {"x": None})

@@ -319,3 +319,10 @@ def test_lending_club_drifts_in_debt_to_income(shared_data):
     worst = result.loc[result.query("feature != '(score)'")["psi"].idxmax()]
     assert (worst["feature"], worst["status"], worst["grown_bin"]) == ("dti", "watch", "[30, inf)")
     assert worst["points_shift"] < 0
+
+
+@pytest.mark.parametrize("grouping", [{"by": "id"}, {"period": "id", "every": "value"}])
+def test_an_identifier_is_too_fine_to_group_by(grouping):
+    rows = applications(5_001)
+    with pytest.raises(DataError, match="'id' has over 5,000 values"):
+        scoresql.monitor(with_baseline(LOANS, rows), rows, **grouping)

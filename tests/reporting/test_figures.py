@@ -75,6 +75,6 @@ def test_what_cannot_be_reported_on(card, loans):
     with pytest.raises(OptionError, match="--target"):
         scoresql.report(card, loans)
     with pytest.raises(OptionError, match="too fine"):
-        scoresql.report(card, loans, "bad", period="id")
+        scoresql.report(card, loans[:2000], "bad", period="id")
     with pytest.raises(OptionError, match="Did you mean 'age'"):
         scoresql.report(card, loans, "bad", age="ages")

@@ -1,7 +1,7 @@
 """What the card's parts share: immutability, strict fields and readable validation errors."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -18,6 +18,11 @@ Flag = Annotated[bool, Field(strict=True)]
 Text = Annotated[str, Field(strict=True, max_length=10_000), AfterValidator(_sendable)]
 Name = Annotated[Text, Field(min_length=1)]
 Value = Flag | Number | Text
+
+
+_Item = TypeVar("_Item")
+Many = Annotated[tuple[_Item, ...], Field(fail_fast=True)]
+"""Checking stops at the first wrong item, since an error for each of millions would fill the memory."""
 
 
 class Frozen(BaseModel):

@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from scoresql.card.base import Count, Flag, Frozen, Name, Number, Text, Value, number_text, value_text
+from scoresql.card.base import Count, Flag, Frozen, Many, Name, Number, Text, Value, number_text, value_text
 
 MAX_BINS = 1_000
 MAX_CATEGORIES = 10_000
@@ -22,7 +22,7 @@ class Bin(Frozen):
     lower: Number | None = None
     """A range's ends; None is unbounded."""
     upper: Number | None = None
-    values: tuple[Value, ...] = ()
+    values: Many[Value] = ()
     points: Number | None
     """None, on the unseen bin only, means that such a row gets no score."""
     reason: Name | None = None
@@ -33,7 +33,7 @@ class Bin(Frozen):
     count: Count | None = None
     """Development rows, weighted. They are the baseline for PSI."""
     bads: Count | None = None
-    value_counts: tuple[Count, ...] = ()
+    value_counts: Many[Count] = ()
     """Development rows for each of `values`, so that SQL can test the common ones first."""
 
     @model_validator(mode="after")
@@ -75,7 +75,7 @@ class Feature(Frozen):
     """The reason code; the feature's name when None."""
     baseline: Number | None = None
     """The points from which a shortfall counts as a reason."""
-    bins: tuple[Bin, ...]
+    bins: Many[Bin]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -165,7 +165,7 @@ class Feature(Frozen):
 
     def label(self, bin: Bin) -> str:
         if bin.values:
-            return ", ".join(value_text(value) or "''" for value in bin.values)
+            return ", ".join(map(_shown, bin.values))
         if bin.kind == "unseen" and self.missing_index == self.unseen_index:
             return "missing (unseen)" if self.ranges else "unseen or missing"
         if bin.kind != "range":
@@ -174,3 +174,9 @@ class Feature(Frozen):
         lower = "(-inf" if bin.lower is None else opening + number_text(bin.lower)
         upper = "inf)" if bin.upper is None else number_text(bin.upper) + closing
         return f"{lower}, {upper}"
+
+
+def _shown(value: Value) -> str:
+    """Quotes show text that is empty or padded."""
+    text = value_text(value)
+    return text if text and text == text.strip() else f"'{text}'"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from scoresql.atomic import PathLike, write_text
-from scoresql.card.base import Count, Frozen, Number
+from scoresql.card.base import Count, Frozen, Many, Number
 from scoresql.card.feature import Feature
 from scoresql.card.layout import card_text, check_card_path
 from scoresql.card.policy import Band, Policy, Reasons
@@ -43,8 +43,8 @@ _SCORING_CONTENT: Any = {
 class ScoreBaseline(Frozen):
     """Development rows between the score's deciles. Ranges are closed on the left."""
 
-    cuts: tuple[Number, ...]
-    counts: tuple[Count, ...]
+    cuts: Many[Number]
+    counts: Many[Count]
     unscored: Count = 0.0
     mean: Number
     """The mean development score."""
@@ -66,7 +66,7 @@ class Card(Frozen):
     base_points: Number = 0.0
     intercept: Number | None = None
     """The unrounded log-odds of good that the bins' `log_odds` add to."""
-    features: tuple[Feature, ...] = Field(min_length=1, max_length=MAX_FEATURES)
+    features: Many[Feature] = Field(min_length=1, max_length=MAX_FEATURES)
     policy: Policy | None = None
     reasons: Reasons = Reasons()
     score_baseline: ScoreBaseline | None = None

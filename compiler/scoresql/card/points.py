@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from scoresql.card.feature import Feature
-from scoresql.card.model import MAX_DECIMALS, Card
+from scoresql.card.model import MAX_DECIMALS, MAX_UNITS, Card
 from scoresql.card.scale import Scale
 from scoresql.errors import CardError, OptionError
 
@@ -23,6 +23,8 @@ def scaled_card(
     """
     if not isinstance(decimals, int) or not 0 <= decimals <= MAX_DECIMALS:
         raise OptionError(f"Points cannot have {decimals} decimals. Choose from 0 to {MAX_DECIMALS}.")
+    if not max(abs(scale.score(intercept)), scale.factor) < MAX_UNITS:
+        raise OptionError("The points would be too large to add up exactly. Use a smaller scale.")
     unit = 10**decimals
     base = round(rounded(scale.score(intercept), decimals) * unit)
     share, spare = divmod(base, len(features)) if spread else (0, 0)

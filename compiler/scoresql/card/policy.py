@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from scoresql.card.base import Frozen, Name, Number, Text, Value, number_text, value_text
+from scoresql.card.base import Frozen, Many, Name, Number, Text, Value, number_text, value_text
 
 ReasonBaseline = Literal["mean", "cutoff", "max", "given"]
 
@@ -24,7 +24,7 @@ class Band(Frozen):
 
 
 class Policy(Frozen):
-    bands: tuple[Band, ...] = Field(min_length=1, max_length=1_000)
+    bands: Many[Band] = Field(min_length=1, max_length=1_000)
     """From the highest scores down."""
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from scoresql.card.model import Card
 from scoresql.errors import CardError
 
 MAX_BYTES = 50_000_000
+MAX_PARTS = 2_000_000
 _REMEDY = "Restore it from a copy, or train it again."
 
 
@@ -31,6 +32,11 @@ def load(path: PathLike) -> Card:
         raise CardError(f"Cannot open the card {path}: {error.strerror}. Check the path.") from error
     if len(raw) > MAX_BYTES:
         raise CardError(f"{path} is over {MAX_BYTES // 10**6} MB, too large for a card. Check the path.")
+    # Small objects take forty times their size in memory.
+    if raw.count(b"{") + raw.count(b"[") > MAX_PARTS:
+        raise CardError(
+            f"{path} has over {MAX_PARTS:,} objects and lists, too many for a card. Check the path."
+        )
     try:
         content = json.loads(raw, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from scoresql.card.base import Count, Frozen, Name, Number, Text, Value
+from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value
 
 
 class Candidate(Frozen):
@@ -55,15 +55,15 @@ class RejectInference(Frozen):
 
 class Training(Frozen):
     target: Name
-    bad_value: Value | tuple[Value, ...] | None = None
-    good_values: tuple[Value, ...] = ()
+    bad_value: Value | Many[Value] | None = None
+    good_values: Many[Value] = ()
     fit: Literal["joint", "classic"] | None = None
     development: Performance | None = None
     holdout: Performance | None = None
     rejects: RejectInference | None = None
-    coefficients: tuple[Coefficient, ...] = ()
-    candidates: tuple[Candidate, ...] = ()
-    notices: tuple[Text, ...] = ()
+    coefficients: Many[Coefficient] = ()
+    candidates: Many[Candidate] = ()
+    notices: Many[Text] = ()
     spec: dict[str, JsonValue] = {}
     """Settings that give this card again from the same data."""
 

@@ -1,6 +1,7 @@
 """Reading settings that people write: a TOML file, or the same thing as a dict."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from scoresql.errors import OptionError, listing, suggestion
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 12
+_MOST_DOTS = 500
 
 SettingsLike = PathLike | Mapping[str, Any]
 
@@ -64,10 +66,16 @@ def wrong_settings(title: str, error: ValidationError) -> OptionError:
     return OptionError(f"The {title} is wrong: {problem}{'' if problem[-1] in '.?' else '.'}")
 
 
+def _too_deep(title: str) -> OptionError:
+    return OptionError(f"The {title} is nested more than {MAX_DEPTH} deep. Check its brackets.")
+
+
 def _plain(node: Any, title: str, depth: int) -> Any:
     """NumPy's values and Python's other collections, as the lists and numbers that TOML would give."""
     if depth > MAX_DEPTH:
-        raise OptionError(f"The {title} is nested more than {MAX_DEPTH} deep. Check its brackets.")
+        raise _too_deep(title)
+    if type(node) in (str, int, float, bool):
+        return node
     if isinstance(node, Mapping):
         return {key: _plain(value, title, depth + 1) for key, value in node.items()}
     if hasattr(node, "tolist"):
@@ -86,7 +94,11 @@ def _read_toml(path: PathLike, title: str) -> dict[str, Any]:
             raise OptionError(
                 f"{path} is over {MAX_BYTES // 10**6} MB, too large for a {title}. Check the path."
             )
-        return tomllib.loads(file.read_text("utf-8-sig"))
+        text = file.read_text("utf-8-sig")
+        # The parser's work on a dotted key grows with the square of its length.
+        if any(piece.count(".") > _MOST_DOTS for piece in re.split("[=,\n]", text)):
+            raise _too_deep(title)
+        return tomllib.loads(text)
     except OSError as error:
         raise OptionError(f"Cannot open the {title} {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError:

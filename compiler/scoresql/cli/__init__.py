@@ -76,6 +76,9 @@ def run() -> None:
     gc.set_threshold(100_000)
     # Training's matrices are too small for these threads, which spin while they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A closed terminal then cleans up drafts too, unless nohup has said to go on.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     try:
         main()
     finally:

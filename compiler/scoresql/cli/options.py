@@ -64,7 +64,7 @@ _FILE_OPTIONS = {
     "encoding": ("NAME", "If not UTF-8: cp1252, gbk..."),
     "sheet": ("NAME", "The workbook's sheet."),
     "decimal": (".|,", "The decimal mark, if unclear."),
-    "dates": ("dmy|mdy", "The order in 03/04/2026."),
+    "dates": ("dmy|mdy|ymd", "The order in 03/04/26."),
 }
 
 

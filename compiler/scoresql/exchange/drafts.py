@@ -59,9 +59,13 @@ class CardDraft:
     scale: Scale | None = None
 
 
+def check_feature_count(count: int, title: str) -> None:
+    if not 0 < count <= MAX_FEATURES:
+        raise CardError(f"{title} has {count:,} features. A card has 1 to {MAX_FEATURES}.")
+
+
 def build_card(draft: CardDraft, unseen: UncoveredRule, title: str) -> Card:
-    if not 0 < len(draft.features) <= MAX_FEATURES:
-        raise CardError(f"{title} has {len(draft.features):,} features. A card has 1 to {MAX_FEATURES}.")
+    check_feature_count(len(draft.features), title)
     amounts = [draft.base_points, *(amount for each in draft.features for amount in _amounts(each))]
     if not all(abs(amount) < MAX_UNITS for amount in amounts):
         raise CardError(f"{title} has points that are too large to add up exactly. Use a smaller scale.")

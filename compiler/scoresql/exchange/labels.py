@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from scoresql.files.cells import NUMBER_PATTERNS, Mark, looks_numeric, marks_shown
+from scoresql.files.cells import NUMBER_PATTERNS, looks_numeric, marks_shown
+from scoresql.files.options import Mark
 from scoresql.names import printable
 
 
@@ -71,7 +72,7 @@ _SYMBOLS = str.maketrans(
 def read_number(text: str, mark: Mark | None) -> float:
     """`mark` settles numbers such as 1,234, which can be read in two ways."""
     readings = {
-        each: float(re.sub(rf"[^-0-9eE{each}]", "", re.sub("[(\u2212]", "-", text)).replace(",", "."))
+        each: float(re.sub(rf"EUR|[^-0-9eE{each}]", "", re.sub("[(\u2212]", "-", text)).replace(",", "."))
         for each in (".", ",")
         if len(text) < _LONGEST_RANGE and re.fullmatch(NUMBER_PATTERNS[each], text)
     }
@@ -114,7 +115,9 @@ def _interval(text: str) -> Span | None:
 
 
 def _comparison(text: str, feature: str) -> Span | None:
-    subject = rf"(?:x|value|\.\.\.|{re.escape(feature.lower())})"
+    # A name goes into the patterns only where it is used, since each new pattern is slow to compile.
+    named = re.escape(feature.lower()) if feature.lower() in text else "x"
+    subject = rf"(?:x|value|\.\.\.|{named})"
     below, above = rf"(?:{subject} ?)?{_BELOW} ?{_END}", rf"(?:{subject} ?)?{_ABOVE} ?{_END}"
     if match := re.fullmatch(below, text):
         return Span("-inf", match[2], False, match[1] in _INCLUSIVE)

@@ -10,12 +10,19 @@ from scoresql.card import Scale, Value, ValueType
 from scoresql.card.feature import MAX_BINS, MAX_CATEGORIES
 from scoresql.errors import CardError
 from scoresql.exchange import labels
-from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Side, UncoveredRule
+from scoresql.exchange.drafts import (
+    UNCOVERED,
+    Award,
+    CardDraft,
+    Draft,
+    Side,
+    UncoveredRule,
+    check_feature_count,
+)
 from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, Label, Unclear, Word
 from scoresql.exchange.ranges import Range, end_to_end
 from scoresql.exchange.table_rows import Row, Rows, read_rows
-from scoresql.files.cells import Mark
-from scoresql.files.options import ReadOptions
+from scoresql.files.options import Mark, ReadOptions
 from scoresql.names import MISSING_WORDS
 from scoresql.progress import inform, warn
 
@@ -52,6 +59,7 @@ def _at(row: Row) -> Iterator[None]:
 
 def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
     rows = read_rows(table, title, read)
+    check_feature_count(len(rows.features), title)
     every = [row for each in rows.features.values() for row in each]
     scorecardpy = not rows.exported and _is_scorecardpy(rows, [row.bin for row in every])
     features = {name: _labelled(name, each, scorecardpy) for name, each in rows.features.items()}

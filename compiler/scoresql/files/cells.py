@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
 
-from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.codegen.writer import Sql, form, joined
+from scoresql.files.options import DateOrder, Mark
 from scoresql.names import MISSING_WORDS
 
-Mark = Literal[".", ","]
-
 _SPACES = " \t\u00a0\u202f\u2009"
-_UNITS = f"[$€£¥₹₩₽%{_SPACES}]*"
+_UNITS = f"(?:[$€£¥₹₩₽₱₦₪₫₺฿₴%{_SPACES}]|[A-Z]{{1,2}}[$]|EUR|USD|GBP|CHF|kr|zł|Kč)*"
+MISSING_PATTERN = f"(?i:[{_SPACES}]*(?:{'|'.join(map(re.escape, MISSING_WORDS))})[{_SPACES}]*)"
 _SIGN = "[-+\u2212]"
 _GROUPING = "' \u2019\u00a0\u202f\u2009"
 
@@ -42,15 +41,19 @@ _DAYS = [
     "%Y%m%d",
     "%d-%b-%y",
     "%d-%b-%Y",
+    "%d/%b/%Y",
     "%d %b %Y",
     "%d %B %Y",
     "%d%b%Y",
     "%b %d, %Y",
     "%B %d, %Y",
 ]
+_ORDERS = {"dmy": ["%d/%m/%y", "%d/%m/%Y"], "mdy": ["%m/%d/%y", "%m/%d/%Y"], "ymd": ["%y/%m/%d"]}
 _MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y"]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
-DAY_AND_MONTH = r"^\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2}"
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
+DAY_AND_MONTH = r"^\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{2,4})"
+# A spreadsheet's count of days, from 1982 to 2064.
+_SPREADSHEET_DAY = "[345][0-9]{4}"
 
 UNREADABLE = "scoresql-unreadable"
 
@@ -71,20 +74,25 @@ def marks_shown(cells: Iterable[str]) -> set[Mark]:
     return marks
 
 
-def trimmed(cell: Sql, writer: Writer) -> Sql:
-    return form("TRIM({0}, {1})", cell, writer.text(_SPACES))
+def literal(text: str) -> Sql:
+    """Text of our own. A Writer would split it at each backslash, which is slow to plan for every column."""
+    return Sql("'" + text.replace("'", "''") + "'")
 
 
-def is_missing(cell: Sql, writer: Writer) -> Sql:
-    words = joined(map(writer.text, MISSING_WORDS))
-    return form("({0} IS NULL OR LIST_CONTAINS([{1}], LOWER({2})))", cell, words, trimmed(cell, writer))
+def trimmed(cell: Sql) -> Sql:
+    return form("TRIM({0}, {1})", cell, literal(_SPACES))
 
 
-def number(cell: Sql, mark: Mark | None, writer: Writer) -> Sql:
+def is_missing(cell: Sql) -> Sql:
+    # A pattern, since the time that DuckDB takes to plan a list for each column grows with their square.
+    return form("({0} IS NULL OR REGEXP_FULL_MATCH({0}, {1}))", cell, literal(MISSING_PATTERN))
+
+
+def number(cell: Sql, mark: Mark | None) -> Sql:
     """The cell as a double, or NULL. A percent sign is dropped: 13.5% is 13.5."""
-    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, writer.text(f"[^-0-9eE(\u2212{mark or '.'}]"))
+    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, literal(f"EUR|[^-0-9eE(\u2212{mark or '.'}]"))
     tidy = form("TRANSLATE({0}, '(\u2212,', '--.')", bare)
-    pattern = writer.text(NUMBER_PATTERNS[mark])
+    pattern = literal(NUMBER_PATTERNS[mark])
     dressed = form(
         "CASE WHEN REGEXP_FULL_MATCH({0}, {1}) THEN TRY_CAST({2} AS DOUBLE) END", cell, pattern, tidy
     )
@@ -108,39 +116,41 @@ def category(cell: Sql) -> Sql:
     )
 
 
-def flag(cell: Sql, writer: Writer) -> Sql:
+def flag(cell: Sql) -> Sql:
     """The cell as a boolean, or NULL."""
     return form(
         "CASE LOWER({0}) WHEN 'true' THEN true WHEN 'false' THEN false "
         "WHEN '1' THEN true WHEN '0' THEN false WHEN '1.0' THEN true WHEN '0.0' THEN false END",
-        trimmed(cell, writer),
+        trimmed(cell),
     )
 
 
-def date(cell: Sql, order: Literal["dmy", "mdy"] | None, writer: Writer) -> Sql:
+def date(cell: Sql, order: DateOrder | None) -> Sql:
     """The cell as a timestamp in UTC, or NULL."""
-    first = {"dmy": ["%d{0}%m{0}"], "mdy": ["%m{0}%d{0}"], None: []}[order]
-    days = [start.format(mark) + year for start in first for mark in "/.-" for year in ("%y", "%Y")] + _DAYS
+    shapes = _ORDERS[order] if order else []
+    days = [shape.replace("/", mark) for shape in shapes for mark in "/.-"] + _DAYS
     formats = [day + time for time in _TIMES for day in days] + _MONTHS
-    text = trimmed(cell, writer)
+    text = trimmed(cell)
     return form(
         "CASE WHEN REGEXP_MATCHES({0}, '^[0-9]{{4}}-[0-9]+-') "
         "THEN TIMEZONE('UTC', TRY_CAST({0} AS TIMESTAMPTZ)) "
         "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}') THEN TRY_STRPTIME({0}, '%Y%m') "
+        "WHEN REGEXP_FULL_MATCH({0}, {4}) THEN TIMESTAMP '1899-12-30' + TO_DAYS(CAST({0} AS INT)) "
         "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) THEN TRY_STRPTIME({0}, [{1}]) END",
         text,
-        joined(map(writer.text, formats)),
-        writer.flag(bool(order)),
-        writer.text(DAY_AND_MONTH),
+        joined(map(literal, formats)),
+        Sql(str(bool(order))),
+        literal(DAY_AND_MONTH),
+        literal(_SPREADSHEET_DAY),
     )
 
 
-def or_error(value: Sql, cell: Sql, tag: int, writer: Writer) -> Sql:
+def or_error(value: Sql, cell: Sql, tag: int) -> Sql:
     """Stop the query at a cell that is neither readable nor missing. `tag` tells the reader which column."""
     return form(
         "COALESCE({0}, CASE WHEN NOT {1} THEN ERROR({2} || {3}) END)",
         value,
-        is_missing(cell, writer),
-        writer.text(f"{UNREADABLE} {tag} "),
+        is_missing(cell),
+        literal(f"{UNREADABLE} {tag} "),
         cell,
     )

@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal
 
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
-from scoresql.files.options import ReadOptions
+from scoresql.files.options import DateOrder, Mark, ReadOptions
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import SUITS, Source, Types, Wanted
 
@@ -74,7 +73,7 @@ class EmbeddedSource(Source):
         """The rows that a task which uses these columns should see."""
         return self.sql
 
-    def decimal_mark(self, name: str) -> cells.Mark | None:
+    def decimal_mark(self, name: str) -> Mark | None:
         return self.read.decimal
 
     def conversion(self, name: str, wanted: Wanted) -> Sql | None:
@@ -95,31 +94,34 @@ class EmbeddedSource(Source):
                 cell,
             )
         elif wanted == "number" and kind == "text":
-            value = cells.number(text, self.decimal_mark(name), writer)
+            value = cells.number(text, self.decimal_mark(name))
         elif wanted == "boolean" and kind in ("text", "float"):
-            value = cells.flag(text, writer)
+            value = cells.flag(text)
         elif wanted == "date" and kind in ("text", "integer"):
-            value = cells.date(text, self.read.dates or self._date_order(name, text), writer)
+            value = cells.date(text, self.read.dates or self._date_order(name, text))
         else:
             raise self.unsuited(name, wanted, "Convert it first.")
         self._conversions.append((name, wanted))
-        return cells.or_error(value, text, len(self._conversions) - 1, writer)
+        return cells.or_error(value, text, len(self._conversions) - 1)
 
-    def _date_order(self, name: str, text: Sql) -> Literal["dmy", "mdy"] | None:
+    def _date_order(self, name: str, text: Sql) -> DateOrder | None:
+        pattern = cells.literal(cells.DAY_AND_MONTH)
         query = form(
-            "SELECT MAX(CAST(REGEXP_EXTRACT(cell, {0}, 1) AS INT)), "
-            "MAX(CAST(REGEXP_EXTRACT(cell, {0}, 2) AS INT)), MIN(cell) "
-            "FROM (SELECT DISTINCT {1} AS cell FROM {2} AS src) WHERE REGEXP_MATCHES(cell, {0})",
-            self.writer.text(cells.DAY_AND_MONTH),
+            "SELECT MAX(a), MAX(b), MAX(c) <= 31 AND COUNT(DISTINCT c) > COUNT(DISTINCT a), MIN(cell) FROM ("
+            "SELECT cell, {0} FROM (SELECT DISTINCT {1} AS cell FROM {2} AS src) "
+            "WHERE REGEXP_MATCHES(cell, {3})) AS parts (cell, a, b, c)",
+            joined(form("CAST(REGEXP_EXTRACT(cell, {0}, {1}) AS INT)", pattern, n) for n in (1, 2, 3)),
             text,
             self.sql,
+            pattern,
         )
-        first, second, example = (column[0].as_py() for column in self.database.fetch(query).columns)
+        # Days vary more than years do, so a last part that varies most may be the day.
+        first, second, year_first, example = (each[0].as_py() for each in self.database.fetch(query).columns)
         if example is None:
             return None
-        if (first > 12) == (second > 12):
+        if (first > 12) == (second > 12) or year_first:
             raise DataError(
-                f"Column {name!r} of {self.title} has dates such as {example!r}, which could start with "
-                "the day or the month. Say which: --dates dmy or --dates mdy."
+                f"Column {name!r} of {self.title} has dates such as {example!r}, whose order is unclear. "
+                "Say which it is: --dates dmy, mdy or ymd."
             )
         return "dmy" if first > 12 else "mdy"

@@ -5,7 +5,7 @@ from enum import IntEnum
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoresql.codegen.writer import Sql, Writer, form
+from scoresql.codegen.writer import Sql, form
 from scoresql.files import cells
 from scoresql.names import MISSING_WORDS
 from scoresql.warehouse.source import Wanted
@@ -14,28 +14,29 @@ from scoresql.warehouse.source import Wanted
 _STRAY_SHARE = 0.02
 _VARIED_NUMBERS = 20
 _ANY_NUMBER = f"{cells.NUMBER_PATTERNS['.']}|{cells.NUMBER_PATTERNS[',']}"
+_NEARLY = r"^\D{0,4}[0-9][0-9.,' ]*[.,][0-9]+\D{0,4}$"
 _CODE = "0[0-9]+"
 
 
 class Content(IntEnum):
-    NUMBERS = 0
-    CODES = 1
+    PLAIN = 0
+    """Numbers that a mere cast reads, and empty cells."""
+    NUMBERS = 1
+    CODES = 2
     """Digits with a leading zero."""
-    WORDS = 2
+    WORDS = 3
 
 
-def content(cell: Sql, writer: Writer) -> Sql:
+def content(cell: Sql) -> Sql:
     """An aggregate that gives a column's `Content`."""
     return form(
-        "MAX(CASE WHEN {0} IS NULL THEN 0 WHEN CONTAINS({0}, '_') THEN 2 "
-        "WHEN TRY_CAST({0} AS DOUBLE) IS NULL THEN "
-        "CASE WHEN REGEXP_FULL_MATCH({0}, {1}) OR {2} THEN 0 ELSE 2 END "
-        "WHEN STARTS_WITH({0}, '0') AND NOT CONTAINS({0}, '.') AND REGEXP_FULL_MATCH({0}, {3}) THEN 1 "
+        "MAX(CASE WHEN {0} IS NULL THEN 0 WHEN CONTAINS({0}, '_') THEN 3 "
+        "WHEN TRY_CAST({0} AS DOUBLE) IS NULL THEN CASE WHEN REGEXP_FULL_MATCH({0}, {1}) THEN 1 ELSE 3 END "
+        "WHEN STARTS_WITH({0}, '0') AND NOT CONTAINS({0}, '.') AND REGEXP_FULL_MATCH({0}, {2}) THEN 2 "
         "ELSE 0 END)",
         cell,
-        writer.text(_ANY_NUMBER),
-        cells.is_missing(cell, writer),
-        writer.text(_CODE),
+        cells.literal(f"{_ANY_NUMBER}|{cells.MISSING_PATTERN}"),
+        cells.literal(_CODE),
     )
 
 
@@ -60,8 +61,10 @@ def worded_type(column: pa.ChunkedArray) -> tuple[Wanted, str | None]:
         flags = pc.is_in(pc.utf8_lower(words.field("values")), pa.array(["true", "false"]))
         return "boolean" if pc.all(flags).as_py() else "text", None
     strays, rows = (pc.sum(each.field("counts")).as_py() or 0 for each in (words, counts))
+    # An amount in a form that cannot be read, such as 0.51-, is no sign of categories.
+    true_words = len(words) - (pc.sum(pc.match_substring_regex(words.field("values"), _NEARLY)).as_py() or 0)
     rare = strays <= max(1, _STRAY_SHARE * rows) and strays < rows / 4
     coded = pc.any(pc.match_substring_regex(numbers.field("values"), f"^{_CODE}$")).as_py()
-    if strays and not coded and (rare or len(numbers) >= max(_VARIED_NUMBERS, 5 * len(words))):
+    if strays and not coded and (rare or len(numbers) >= max(_VARIED_NUMBERS, 5 * true_words)):
         return "number", words[0]["values"].as_py()
     return "text", None

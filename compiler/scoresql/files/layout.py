@@ -5,6 +5,7 @@ DuckDB's own sniffer is not used, because it skips rows that do not fit without 
 
 import csv
 import io
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -14,13 +15,18 @@ from scoresql.files.cells import looks_numeric
 
 _DELIMITERS = ",;\t|"
 _JUDGED_ROWS = 200
+MAX_COLUMNS = 10_000
 
 
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
     skip: int
-    """Rows above the header."""
+    """Lines above the header."""
+    body: int
+    """Lines above the first row of data."""
+    quoted: bool
+    """Whether a title has a quote, or the header a stray one, which DuckDB could take to open a cell."""
     header: list[str]
     sample: list[list[str]]
     """The first rows below the header."""
@@ -55,6 +61,11 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     )
 
 
+def _is_subtitle(row: list[str], gap: list[str], below: list[str]) -> bool:
+    """Whether a row with empty cells stands apart, above one that is all words."""
+    return not _filled(gap) and _filled(row) < _filled(below) and not any(map(looks_numeric, below))
+
+
 def find_layout(text: str, name: str) -> Layout:
     """`text` is the start of the file, cut at the end of a line."""
     if not text.strip():
@@ -72,4 +83,13 @@ def find_layout(text: str, name: str) -> Layout:
         ) from error
     if start + 1 < len(rows) and _is_header(rows[start + 1], rows[start + 2 : start + 5]):
         start += 1
-    return Layout(delimiter, start, [" ".join(cell.split()) for cell in rows[start]], rows[start + 1 :])
+    elif start + 2 < len(rows) and _is_subtitle(*rows[start : start + 3]):
+        start += 2
+    if len(rows[start]) > MAX_COLUMNS:
+        raise DataError(f"{name} has over {MAX_COLUMNS:,} columns. Save only those that are needed.")
+    lines = list(islice(io.StringIO(text, newline=""), _JUDGED_ROWS * 10))
+    reader = csv.reader(lines, delimiter=delimiter)
+    *_, skip, body = [0, *(reader.line_num for _ in islice(reader, start + 1))]
+    stray = re.sub(rf'(?<![^{delimiter}])"[^"]*"(?![^{delimiter}\r\n])', "", "".join(lines[skip:body]))
+    header = [" ".join(cell.split()) for cell in rows[start]]
+    return Layout(delimiter, skip, body, '"' in "".join([*lines[:skip], stray]), header, rows[start + 1 :])

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -19,8 +20,8 @@ from scoresql.files import workbooks
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.layout import find_layout
 from scoresql.files.options import ReadOptions
-from scoresql.files.scans import PARQUET_SUFFIXES, parquet_scan
-from scoresql.files.text import TextSource, not_utf8
+from scoresql.files.scans import MAX_LINE_BYTES, PARQUET_SUFFIXES, parquet_scan
+from scoresql.files.text import TextSource, not_utf8, too_long
 from scoresql.warehouse.duck import embedded
 
 _HEAD_CHARACTERS = 500_000
@@ -43,6 +44,8 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
     def scratch() -> Path:
         return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="scoresql-"))) / "plain.csv"
 
+    # Python's own limit would refuse a long cell in the first rows that DuckDB takes in any other.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     workbook = path.suffix.lower() in workbooks.SUFFIXES
     try:
         if workbook:
@@ -51,13 +54,17 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
         with _text(path, read) as text:
             head = text.read(_HEAD_CHARACTERS) + text.readline(_HEAD_CHARACTERS)
             untidy = _is_untidy(head + text.read(_CHECKED_CHARACTERS) + text.readline(_HEAD_CHARACTERS))
+        if _ends_in_a_vast_line(path):
+            raise too_long(title)
         if "\0" in head:
             raise UnicodeError
         layout = find_layout(head, title)
-        if read.encoding or untidy:
+        if read.encoding or untidy or layout.quoted:
             with _text(path, read) as text:
-                rows = csv.reader(text, delimiter=layout.delimiter, strict=True)
-                path = _written(rows, layout.delimiter, scratch())
+                rows = csv.reader(islice(text, layout.body, None), delimiter=layout.delimiter, strict=True)
+                top = [*[[]] * (layout.body - 1), layout.header]
+                path = _written(chain(top, rows), layout.delimiter, scratch())
+            layout = replace(layout, skip=layout.body - 1)
     except UnicodeError:
         if not read.encoding:
             raise not_utf8(title) from None
@@ -69,6 +76,14 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
     except OSError as error:
         raise DataError(f"Cannot read {title}: {error.strerror or error}. Check the file.") from error
     return TextSource(database, path, title, layout, read, workbook)
+
+
+def _ends_in_a_vast_line(path: Path) -> bool:
+    """DuckDB refuses such a line anywhere else, but drops a last one without a word."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - MAX_LINE_BYTES, 0))
+        tail = file.read()
+    return len(tail) == MAX_LINE_BYTES and not re.search(b"[\r\n]", tail[:-2])
 
 
 def _is_untidy(text: str) -> bool:

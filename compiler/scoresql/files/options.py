@@ -1,9 +1,12 @@
 """Settings for files that cannot be read without a word from their owner."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from scoresql.errors import OptionError
+
+Mark = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
 @dataclass(frozen=True)
@@ -14,13 +17,13 @@ class ReadOptions:
     """A text file's encoding, if it is not UTF-8."""
     sheet: str | None = None
     """The sheet of a workbook that has several."""
-    decimal: Literal[".", ","] | None = None
+    decimal: Mark | None = None
     """The decimal mark, where numbers such as 1,234 could be read either way."""
-    dates: Literal["dmy", "mdy"] | None = None
-    """Whether 03/04/2026 starts with the day or the month."""
+    dates: DateOrder | None = None
+    """Whether 03/04/26 starts with the day, the month or the year."""
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise OptionError(f"The decimal mark cannot be {self.decimal!r}. Use '.' or ','.")
-        if self.dates not in (None, "dmy", "mdy"):
-            raise OptionError(f"The order of dates cannot be {self.dates!r}. Use 'dmy' or 'mdy'.")
+        if self.dates not in (None, *get_args(DateOrder)):
+            raise OptionError(f"The order of dates cannot be {self.dates!r}. Use 'dmy', 'mdy' or 'ymd'.")

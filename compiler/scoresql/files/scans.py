@@ -6,6 +6,7 @@ from pathlib import Path
 
 from scoresql.codegen.writer import Sql, Writer, form, joined
 
+MAX_LINE_BYTES = 8_000_000
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
@@ -26,10 +27,11 @@ def csv_scan(path: Path, header: Sequence[str], delimiter: str = ",", skip: int 
     return form(
         "READ_CSV({0}, auto_detect = false, header = true, skip = {1}, delim = {2}, "
         """quote = '"', escape = '"', comment = '', compression = {3}, """
-        "hive_partitioning = false, buffer_size = 8000000, columns = {{{4}}})",
+        "hive_partitioning = false, buffer_size = {5}, columns = {{{4}}})",
         _pattern(path, writer),
         skip,
         writer.text(delimiter),
         writer.text("gzip" if path.suffix.lower() == ".gz" else "none"),
         joined(form("{0}: 'VARCHAR'", writer.text(name)) for name in header),
+        MAX_LINE_BYTES,
     )

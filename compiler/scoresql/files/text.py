@@ -16,8 +16,8 @@ from scoresql.files import cells
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.kinds import Content, content, is_word, worded_type
 from scoresql.files.layout import Layout
-from scoresql.files.options import ReadOptions
-from scoresql.files.scans import csv_scan
+from scoresql.files.options import Mark, ReadOptions
+from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
 from scoresql.names import distinct_names, match_columns
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import Types, Wanted, kept_name
@@ -31,6 +31,10 @@ def not_utf8(title: str) -> DataError:
     )
 
 
+def too_long(title: str) -> DataError:
+    return DataError(f"{title} has a line of over {MAX_LINE_BYTES // 10**6} MB. Shorten or remove it.")
+
+
 class TextSource(EmbeddedSource):
     def __init__(
         self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, workbook: bool
@@ -41,7 +45,7 @@ class TextSource(EmbeddedSource):
         # DuckDB needs distinct names, though a repeated one matters only if a task uses it.
         self._header = distinct_names(self._spelt)
         scan = csv_scan(path, self._header, layout.delimiter, layout.skip)
-        self._inferring, self._numbers = False, set[str]()
+        self._inferring, self._numbers, self._plain = False, set[str](), set[str]()
         super().__init__(database, scan, title, read)
 
     def stored(self, names: Iterable[str]) -> dict[str, str]:
@@ -58,12 +62,16 @@ class TextSource(EmbeddedSource):
         if line := re.search(r"CSV Error on Line: ([0-9]+)", message):
             widths = re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message)
             cause = "a quote that is out of place"
+            if "line size" in message:
+                return too_long(self.title)
             if widths:
                 more = int(widths[2]) > int(widths[1])
                 cause = f"{'more' if more else 'fewer'} cells than the header's {widths[1]}"
             return DataError(f"Line {line[1]} of {self.title} has {cause}. Correct or remove that line.")
-        if "state machine" in message:
-            return DataError(f"{self.title} has mixed line ends or a misplaced quote. Save it again as CSV.")
+        if "state machine" in message or "Parallel CSV Reader" in message:
+            return DataError(
+                f"{self.title} has mixed line ends, a misplaced quote or a vast line. Save it again as CSV."
+            )
         return super().explain(message)
 
     def rows(self, used: Iterable[str]) -> Sql:
@@ -80,6 +88,10 @@ class TextSource(EmbeddedSource):
     def conversion(self, name: str, wanted: Wanted) -> Sql | None:
         if wanted == "trimmed":
             return cells.category(self.cell(name))
+        if wanted == "text" and self._inferring:
+            return form("CASE WHEN {0} <> '' THEN {1} END", cells.trimmed(self.cell(name)), self.cell(name))
+        if wanted == "number" and name in self._plain and self.decimal_mark(name) != ",":
+            return self.writer.cast(self.cell(name), "DOUBLE")
         return super().conversion(name, wanted)
 
     @cached_property
@@ -88,10 +100,10 @@ class TextSource(EmbeddedSource):
         return {name: {row[i] for row in rows} for i, name in enumerate(self._header)}
 
     @cached_property
-    def _marks(self) -> dict[str, set[cells.Mark]]:
+    def _marks(self) -> dict[str, set[Mark]]:
         return {name: cells.marks_shown(first) for name, first in self._first_cells.items()}
 
-    def decimal_mark(self, name: str) -> cells.Mark | None:
+    def decimal_mark(self, name: str) -> Mark | None:
         """The option, or else what the column proves, or else what the task's other numbers prove."""
         if self.read.decimal or len(self._marks[name]) == 1:
             return self.read.decimal or next(iter(self._marks[name]))
@@ -124,11 +136,14 @@ class TextSource(EmbeddedSource):
         # One word in the first rows settles that a column has words, which spares the slow test.
         found = {name: Content.WORDS for name in names if any(map(is_word, self._first_cells[name]))}
         if unknown := [name for name in names if name not in found]:
-            tallies = self._select([content(self.cell(name), self.writer) for name in unknown])
+            tallies = self._select([content(self.cell(name)) for name in unknown])
             found |= {
                 name: Content(tally[0].as_py() or 0) for name, tally in zip(unknown, tallies, strict=True)
             }
-        types: dict[str, Wanted] = {name: "text" if found[name] else "number" for name in names}
+        types: dict[str, Wanted] = {
+            name: "text" if found[name] >= Content.CODES else "number" for name in names
+        }
+        self._plain |= {name for name in names if found[name] is Content.PLAIN}
         worded = [name for name in names if found[name] is Content.WORDS]
         for name, column in zip(
             worded, self._select([*map(self.cell, worded)]) if worded else [], strict=True

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scoresql.errors import DataError, OptionError, listing, suggestion
-from scoresql.files.cells import Mark, marks_shown
-from scoresql.files.options import ReadOptions
+from scoresql.files.cells import marks_shown
+from scoresql.files.options import Mark, ReadOptions
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

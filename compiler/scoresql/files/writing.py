@@ -1,7 +1,7 @@
 """Writing a query's rows to a CSV or Parquet file, streaming."""
 
+import threading
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ from scoresql.atomic import PathLike
 from scoresql.codegen.writer import Writer, form
 from scoresql.errors import OutputError, ScoresqlError
 from scoresql.files.scans import PARQUET_SUFFIXES, csv_scan, parquet_scan
-from scoresql.warehouse.database import Database
+from scoresql.warehouse.database import Batches, Database
 from scoresql.warehouse.duck import DuckDB, embedded
 
 _FORMATS = {
@@ -47,21 +47,30 @@ def write_rows(database: Database, sql: str, path: Path, total_of: str) -> tuple
     return counts[0][0].as_py(), int(counts[1][0].as_py() or 0)
 
 
-def _relay(tables: Iterator[pa.Table], path: Path, total_of: str) -> tuple[int, int]:
+def _relay(tables: Batches, path: Path, total_of: str) -> tuple[int, int]:
     """Pass another engine's rows through DuckDB, so that every file is written the same way."""
-    first, failures = next(tables), []
+    first, failures, turn = next(tables), [], threading.Lock()
 
     def batches() -> Iterator[pa.RecordBatch]:
-        # An error raised through DuckDB would lose its type.
-        try:
-            for table in chain([first], tables):
-                yield from table.to_batches()
-        except ScoresqlError as error:
-            failures.append(error)
+        table: pa.Table | None = first
+        while table is not None:
+            yield from table.to_batches()
+            # An error raised through DuckDB would lose its type.
+            try:
+                with turn:
+                    table = next(tables, None)
+            except ScoresqlError as error:
+                failures.append(error)
+                return
 
-    with embedded() as engine:
-        engine.connection.register("result", pa.RecordBatchReader.from_batches(first.schema, batches()))
-        counts = write_rows(engine, "SELECT * FROM result", path, total_of)
+    try:
+        with embedded() as engine:
+            engine.connection.register("result", pa.RecordBatchReader.from_batches(first.schema, batches()))
+            counts = write_rows(engine, "SELECT * FROM result", path, total_of)
+    finally:
+        # A query that is left half read holds its connection. DuckDB's thread may be reading it still.
+        with turn:
+            tables.close()
     if failures:
         raise failures[0]
     return counts

@@ -10,13 +10,15 @@ import pyarrow as pa
 from scoresql.card import Card
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.writer import form
+from scoresql.errors import DataError
 from scoresql.files import cells
 from scoresql.warehouse.database import Kind
 from scoresql.warehouse.source import SUITS, Source, TableSource, Wanted, card_types
 
+MAX_GROUPS = 5_000
 _LABELS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
 # Years, and months that sort as they are, such as 202601 and 2026-01.
-_READY_MADE = "[0-9]{1,6}|[0-9]{4}[-/][0-9]{2}"
+_READY_MADE = "[0-9]{1,4}|[0-9]{6}|[0-9]{4}[-/][0-9]{2}"
 
 
 def plan_groups(
@@ -32,7 +34,24 @@ def plan_groups(
             grouping = Grouping(period, by, "value")
         if grouping.every != "value":
             types[period] = date_type(source, kind)
+    for name in grouping.names if grouping.every == "value" else filter(None, [by]):
+        _check_groups(source, name)
     return grouping, types | card_types(card)
+
+
+def _check_groups(source: Source, name: str) -> None:
+    """An identifier shows in the first rows, long before its groups would have filled the memory."""
+    relation = source.relation({}, [name])
+    query = form(
+        "SELECT COUNT(DISTINCT cell) AS n FROM (SELECT {0} AS cell FROM {1} AS src LIMIT {2}) AS head",
+        relation.raw(name),
+        relation.sql,
+        2 * MAX_GROUPS,
+    )
+    if source.database.fetch(query)[0][0].as_py() > MAX_GROUPS:
+        raise DataError(
+            f"{name!r} has over {MAX_GROUPS:,} values, too many to group by. Use a coarser column."
+        )
 
 
 def key_types(source: Source, names: list[str]) -> dict[str, Wanted | None]:
@@ -66,8 +85,8 @@ def _holds_dates(source: Source, name: str, kind: Kind) -> bool:
     query = form(
         "SELECT COUNT(COALESCE({0}, {1})) FROM (SELECT DISTINCT TRIM({2}) AS cell FROM {3} AS src) "
         "WHERE NOT REGEXP_FULL_MATCH(cell, {4})",
-        cells.date(cell, "dmy", writer),
-        cells.date(cell, "mdy", writer),
+        cells.date(cell, "dmy"),
+        cells.date(cell, "mdy"),
         text,
         relation.sql,
         writer.text(_READY_MADE),

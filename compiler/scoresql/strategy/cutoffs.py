@@ -45,7 +45,7 @@ def cutoffs(
             f"The cost ratio must be above 0, not {cost_ratio:g}. It is a bad's cost over a good's gain."
         )
     with open_source(data, db, read) as source:
-        counts = score_counts(card, open_sample(card, source, target, bad_value, weight))
+        counts = score_counts(card, open_sample(card, source, target, bad_value, weight), warn=True)
     check_both_classes(counts.scored().goods, counts.scored().bads, target)
     table = cutoff_table(counts, cost_ratio)
     if not card.decimals:

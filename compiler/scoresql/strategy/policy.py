@@ -1,7 +1,7 @@
 """Setting a card's bands and reasons. Neither needs retraining, and neither changes a score."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError
 
 from scoresql.card import Band, Card, Feature, Policy, Value
 from scoresql.card.arguments import takes_card
-from scoresql.card.base import Name, Number, Text
+from scoresql.card.base import Many, Name, Number, Text
 from scoresql.card.points import with_max_baselines, with_mean_baselines
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
 from scoresql.errors import OptionError, listing, suggestion
@@ -40,7 +40,7 @@ class _Reasons(Settings):
 
 
 class _Policy(Settings):
-    bands: list[_Band] | None = None
+    bands: Many[_Band] | None = None
     reasons: _Reasons = _Reasons()
 
 
@@ -107,7 +107,7 @@ def set_cutoff(
     return set_policy(card, policy, data, weight=weight, db=db, read=read)
 
 
-def _bands(given: list[_Band]) -> Policy | None:
+def _bands(given: Sequence[_Band]) -> Policy | None:
     ordered = sorted(given, key=lambda band: math.inf if band.lower is None else -band.lower)
     if ordered and ordered[0].below is not None:
         raise OptionError(

@@ -112,7 +112,7 @@ def _level_shift(
     from scipy.special import expit
 
     with open_source(data, db, read) as source:
-        counts = score_counts(card, open_sample(card, source, target, bad_value, weight)).scored()
+        counts = score_counts(card, open_sample(card, source, target, bad_value, weight), warn=True).scored()
     check_both_classes(counts.goods, counts.bads, target)
     shares, observed = counts.known / counts.known.sum(), counts.bads.sum() / counts.known.sum()
 

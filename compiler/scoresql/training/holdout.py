@@ -44,8 +44,8 @@ def _start(rules: Holdout, numeric: bool) -> float:
     try:
         if numeric:
             return float(str(rules.start))
-        return pd.to_datetime(str(rules.start), format="ISO8601", utc=True).value / 1000
-    except ValueError:
+        return pd.to_datetime(str(rules.start), format="ISO8601", utc=True).timestamp() * 1e6
+    except (ValueError, OverflowError):
         wanted = "a number" if numeric else "a date such as 2026-07-01"
         raise OptionError(
             f"The holdout's start is {rules.start!r}. For {rules.column!r}, give {wanted}."

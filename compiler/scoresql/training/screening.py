@@ -12,7 +12,20 @@ from scoresql.training.profile import Numbers, Texts
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "ssn", "iban", "ref", "index", "unnamed", "no", "nr", "number"}
 _ID_STARTS = {"id", "uuid", "guid", "unnamed"}
-_TIME_WORDS = {"date", "dt", "dob", "timestamp", "datetime", "ts", "at", "epoch", "vintage", "year", "yr"}
+_TIME_WORDS = {
+    "date",
+    "dt",
+    "dob",
+    "timestamp",
+    "datetime",
+    "ts",
+    "at",
+    "on",
+    "epoch",
+    "vintage",
+    "year",
+    "yr",
+}
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"(?i)^\s*((19|20)\d\d[-/.](0?[1-9]|1[0-2])([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[-/](19|20)\d\d"

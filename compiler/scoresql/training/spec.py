@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from scoresql.card.base import Flag, Name, Number, Text, Value
+from scoresql.card.base import Flag, Many, Name, Number, Text, Value
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content
 from scoresql.names import as_names
@@ -24,9 +24,9 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list | tuple) else [given]
 
 
-Values = Annotated[tuple[Value, ...], BeforeValidator(_listed)]
-Groups = Annotated[tuple[Annotated[Values, Field(min_length=1)], ...], BeforeValidator(_listed)]
-Share = Annotated[Number, Field(gt=0, lt=1)]
+Values = Annotated[Many[Value], BeforeValidator(_listed)]
+Groups = Annotated[Many[Annotated[Values, Field(min_length=1)]], BeforeValidator(_listed)]
+Share = Annotated[Number, Field(ge=0.000001, lt=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Whole = Annotated[int, Field(strict=True)]
 
@@ -55,11 +55,11 @@ class FeatureSpec(Binning):
     use: Flag | None = None
     """True forces the feature in, and False out."""
     type: Literal["numeric", "categorical"] | None = None
-    cuts: Annotated[tuple[Number, ...], Field(max_length=MAX_RANGES - 1)] | None = None
+    cuts: Annotated[Many[Number], Field(max_length=MAX_RANGES - 1)] | None = None
     groups: Annotated[Groups, Field(min_length=1, max_length=MAX_RANGES)] | None = None
     missing_as: Value | None = None
     """A value whose points NULL shares."""
-    credibility: Annotated[Number, Field(gt=0, le=1)] | None = None
+    credibility: Annotated[Number, Field(ge=0.001, le=1)] | None = None
     """The share of the groups' apparent effect that the joint fit believes."""
     reason: Name | None = None
     description: Text | None = None
@@ -139,9 +139,9 @@ class Rejects(Section):
 
 class Spec(Section):
     target: Name | None = None
-    bad_value: Value | Annotated[tuple[Value, ...], Field(min_length=1)] | None = None
+    bad_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
     weight: Name | None = None
-    exclude: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = ()
+    exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
     fit: Literal["joint", "classic"] = "joint"
     binning: Binning = Binning()
     selection: Selection = Selection()
@@ -190,5 +190,5 @@ def read_spec(spec: SpecLike, exclude: str | Iterable[str] = (), **overrides: An
     """Validate a spec. `exclude` adds to its list, and overrides that are not None replace its settings."""
     content = settings_content({} if spec is None else spec, "spec")
     content |= {key: value for key, value in overrides.items() if value is not None}
-    content["exclude"] = [*_listed(content.get("exclude", [])), *map(str, as_names(exclude))]
+    content["exclude"] = [*_listed(content.get("exclude", [])), *as_names(exclude)]
     return read_settings(Spec, content, "spec")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
 import pyarrow as pa
@@ -48,7 +48,7 @@ def verify(
         database = (
             source.database if source else stack.enter_context(embedded() if db is None else connect(db))
         )
-        check = _Check(card, database, sql)
+        check = _Check(card, database, sql, stack)
         if source:
             # A missing column is reported before any long work.
             source.stored([*card.feature_names, *as_names(key)])
@@ -59,7 +59,8 @@ def verify(
 
 
 class _Check:
-    def __init__(self, card: Card, database: Database, sql: str | None) -> None:
+    def __init__(self, card: Card, database: Database, sql: str | None, stack: ExitStack) -> None:
+        self.stack = stack
         self.card, self.database, self.writer = card, database, Writer(database.dialect)
         self.deployed = None if sql is None else Deployed(sql, self.writer)
         self.outcome = Verification(card.fingerprint, database.dialect)
@@ -109,7 +110,7 @@ class _Check:
             sql = self.deployed.sql(relation, features, keep)
         else:
             sql = scores_sql(card, relation, keep, full, reasons)
-        for batch in self.database.batches(sql):
+        for batch in self.stack.enter_context(closing(self.database.batches(sql))):
             kept, results = batch.columns[: len(keep)], batch.select(range(len(keep), batch.num_columns))
             if self.deployed:
                 yield kept, *self._recognised(results)

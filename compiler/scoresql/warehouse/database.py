@@ -1,14 +1,15 @@
 """What scoresql needs of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import pyarrow as pa
 
 from scoresql.errors import OutputError
 
+Batches: TypeAlias = Generator[pa.Table, None, None]
 Kind = Literal["integer", "float", "decimal", "text", "boolean", "date", "timestamp", "zoned", "other"]
 
 
@@ -29,8 +30,11 @@ class Database(ABC):
         """The columns of a quoted table name or a subquery in parentheses, with no row read."""
 
     @abstractmethod
-    def batches(self, sql: str) -> Iterator[pa.Table]:
-        """A query's rows, some at a time. There is always a first batch, even if it is empty."""
+    def batches(self, sql: str) -> Batches:
+        """A query's rows, some at a time. There is always a first batch, even if it is empty.
+
+        A caller that may stop early must close the generator, which frees the connection.
+        """
 
     @abstractmethod
     def create_table(self, table: str, sql: str, replace: bool) -> None:

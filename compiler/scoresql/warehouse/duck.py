@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from scoresql.errors import DatabaseError, OutputError, ScoresqlError
-from scoresql.warehouse.database import ColumnType, Database, Kind, table_exists
+from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
 
 _Result = TypeVar("_Result")
 _BATCH_ROWS = 250_000
@@ -74,7 +74,7 @@ class DuckDB(Database):
                 for name, type in zip(described.columns, described.types, strict=True)
             }
 
-    def batches(self, sql: str) -> Iterator[pa.Table]:
+    def batches(self, sql: str) -> Batches:
         reader: pa.RecordBatchReader = self._run(
             lambda: self.connection.sql(sql).to_arrow_reader(_BATCH_ROWS)
         )

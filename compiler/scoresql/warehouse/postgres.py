@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from scoresql.errors import DatabaseError
-from scoresql.warehouse.database import ColumnType, Database, Kind, table_exists
+from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
 from scoresql.warehouse.urls import without_password
 
 _BATCH_BYTES = 32_000_000
@@ -86,7 +86,7 @@ class Postgres(Database):
             for column, type in self._described(relation)
         }
 
-    def batches(self, sql: str) -> Iterator[pa.Table]:
+    def batches(self, sql: str) -> Batches:
         # COPY keeps the plan parallel, which a cursor does not, and Arrow parses it far faster than Python.
         described = self._described(f"({sql}\n)")
         with self._cursor() as cursor:

@@ -11,7 +11,7 @@ import snowflake.connector
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from scoresql.errors import DatabaseError
-from scoresql.warehouse.database import ColumnType, Database, Kind, table_exists
+from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
 from scoresql.warehouse.urls import without_password
 
 _BATCH_ROWS = 100_000
@@ -60,7 +60,7 @@ class Snowflake(Database):
                 for column in cursor.describe(f"SELECT * FROM {relation} AS src")
             }
 
-    def batches(self, sql: str) -> Iterator[pa.Table]:
+    def batches(self, sql: str) -> Batches:
         # The driver's own Arrow batches turn decimals into doubles, and differ in their integers' width.
         with self._cursor() as cursor:
             cursor.execute(sql)

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from scoresql.errors import DatabaseError, OutputError
-from scoresql.warehouse.database import ColumnType, Database, Kind, table_exists
+from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["byte", "short", "integer", "long"], "integer"),
@@ -52,7 +51,7 @@ class Spark(Database):
             for field in fields
         }
 
-    def batches(self, sql: str) -> Iterator[pa.Table]:
+    def batches(self, sql: str) -> Batches:
         with _translating():
             table = self.session.sql(sql).toArrow()
         yield table
