@@ -219,3 +219,15 @@ def test_postgres_sums_the_points_once_and_in_parallel(postgres):
     assert any("Parallel Seq Scan" in line for line in lines)
     assert max(line.count("'own'") for line in lines) == 1
     assert not any("pg_column_size" in line for line in lines)
+
+
+@pytest.mark.parametrize("missing", [None, 7])
+def test_many_categories_are_looked_up_on_duckdb(engine, missing):
+    levels = {(f"area {n}", f"area {n + 20}", *AWKWARD_TEXT[n : n + 1]): n - 5 for n in range(20)}
+    card = card_of(categories("x", levels, missing=missing, unseen=-9))
+    values = [*(value for group in levels for value in group), "Area 1", "area 1 ", None]
+    engine.load(pa.table({"id": range(len(values)), "x": values}))
+    sql = scoresql.to_sql(card, engine.dialect, "loans", "id")
+    assert ("LIST_POSITION" in sql) == (engine.dialect == "duckdb")
+    expected = [*(points for group, points in levels.items() for _ in group), -9, -9, missing or -9]
+    assert [row["score"] for row in engine.query(f"{sql} ORDER BY id")] == expected

@@ -46,6 +46,6 @@ def test_every_file_parses(rendered, adapter):
 
 
 def test_another_adapter_can_read_the_project_but_not_run_it(rendered):
-    assert len(rendered("oracle", execute=False)) == 8
+    assert len(rendered("oracle", execute=False)) == 9
     with pytest.raises(RuntimeError, match="adding --dialect oracle"):
         rendered("oracle")

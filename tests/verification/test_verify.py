@@ -89,3 +89,8 @@ def test_the_command_exits_1_and_names_row_feature_and_results(cli, tmp_path):
 def test_only_a_scoring_select_is_run(sql):
     with pytest.raises(OptionError):
         scoresql.verify(LOANS, sql=sql)
+
+
+def test_probe_rows_leave_nothing_in_the_callers_duckdb(duck):
+    assert scoresql.verify(LOANS, db=duck.db).probe_rows
+    assert duck.query("SHOW ALL TABLES") == []

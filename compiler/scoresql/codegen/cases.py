@@ -4,6 +4,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 
 from scoresql.card import Feature, Value
 from scoresql.codegen.search import best_splits
@@ -12,6 +14,8 @@ from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined
 # Categories get an arm each, commonest first, which beats IN lists. The long tail goes into lists.
 _OWN_ARMS = 16
 _OWN_ARM_SHARE = 0.01
+# Where the average row would need more tests than this, it is faster to look its category up in a list.
+_FEW_TESTS = 4
 # Whole numbers below this are exact even as float32.
 _SMALL = 2**24
 
@@ -49,6 +53,49 @@ class Input:
         ):
             self._is_long = aliases.new(f"{feature.name}_is_long")
             self.columns.append(Selected(form(long.test, source_column), self._is_long))
+        self._position: Sql | None = None
+        if feature.type == "text" and (pattern := writer.dialect.position) and self._tests() > _FEW_TESTS:
+            self._position = aliases.new(f"{feature.name}_position")
+            self.columns.append(Selected(form(pattern, self._listing(), self.columns[0].sql), self._position))
+
+    @cached_property
+    def _counts(self) -> dict[Value, float]:
+        """Development rows of each listed value, commonest first."""
+        counts: dict[Value, float] = {}
+        for bin in self.feature.bins:
+            even = [(bin.count or 1) / len(bin.values) for _ in bin.values]
+            counts |= zip(bin.values, bin.value_counts or even, strict=True)
+        return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+
+    def _tests(self) -> float:
+        """How many tests the average row needs, if the commonest category comes first."""
+        rows = [*self._counts.values(), self.feature.counts[self.feature.unseen_index]]
+        return sum(rank * count for rank, count in enumerate(rows, 1)) / (sum(rows) or 1)
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, list[Value], int]]:
+        """Each bin with its values, and the last one's position. A search from the start ends soonest so."""
+        members: dict[int, list[Value]] = {}
+        for value in self._counts:
+            members.setdefault(self.feature.value_indexes[value], []).append(value)
+        order = sorted(
+            members, key=lambda i: -sum(map(self._counts.__getitem__, members[i])) / len(members[i])
+        )
+        ends = accumulate(len(members[index]) for index in order)
+        return [(index, members[index], end) for index, end in zip(order, ends, strict=True)]
+
+    def _listing(self) -> Sql:
+        """The categories, with a line for each bin."""
+        lines = [
+            form(
+                "\n      {0}{1}  -- up to {2}",
+                joined(map(self._writer.value, values)),
+                Sql("," * (end < len(self._counts))),
+                end,
+            )
+            for _, values, end in self._runs
+        ]
+        return form("{0}\n    ", joined(lines, ""))
 
     def _reading(self, column: Sql) -> Sql:
         feature, writer, dialect = self.feature, self._writer, self._writer.dialect
@@ -94,11 +141,15 @@ class Input:
 
     def _category_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature = self.feature
-        counts: dict[Value, float] = {}
-        for bin in feature.bins:
-            even = [(bin.count or 1) / len(bin.values) for _ in bin.values]
-            counts |= zip(bin.values, bin.value_counts or even, strict=True)
-        common = sorted(counts, key=lambda value: -counts[value])[:_OWN_ARMS]
+        if self._position:
+            arms = [
+                self._arm(form("{0} <= {1}", self._position, end), i, results) for i, _, end in self._runs
+            ]
+            if feature.missing_index != feature.unseen_index:
+                arms.append(self._arm(form("{0} IS NULL", self.value), feature.missing_index, results))
+            return [*arms, self._arm(None, feature.unseen_index, results)]
+        counts = self._counts
+        common = list(counts)[:_OWN_ARMS]
         if len(counts) > _OWN_ARMS:
             least = _OWN_ARM_SHARE * sum(counts.values())
             common = [value for value in common if counts[value] >= least]

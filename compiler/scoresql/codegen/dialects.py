@@ -43,6 +43,8 @@ _ROWS = [
         quotient="{0} // {1}",
         null_first=True,
         nesting_cost=1.2,
+        # On compressed text this runs once for each distinct value, and a comparison once for each row.
+        position="LIST_POSITION([{0}], {1})",
         pick="[{0}][{1}]",
         values_table=_VALUES,
         utc_time="CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE' "

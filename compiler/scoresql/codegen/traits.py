@@ -90,6 +90,8 @@ class Dialect:
     """
     lateral_ctes: bool = True
     """Whether a LATERAL subquery may be as complex as the scoring query."""
+    position: str | None = None
+    """Where text {1} stands in list {0}, counted from 1, if that is faster than a test for each category."""
     pick: str | None = None
     """The item of list {0} at position {1}, counted from 1; NULL for 0 and NULL. None is a CASE."""
     remainder: str = "{0} % {1}"

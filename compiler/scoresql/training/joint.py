@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag, cholesky, solve_triangular
 from scipy.optimize import nnls
+from scipy.sparse import csr_array
 
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.values import Floats
@@ -37,7 +38,7 @@ def joint_fit(
     stiffness = block_diag([[0]], *(prior[0] for prior in priors))
     pull = np.concatenate([[0], *(prior[1] for prior in priors)])
     bases = [_steps(each) for each in features]
-    basis = block_diag([[1]], *(each[0] for each in bases))
+    basis = csr_array(block_diag([[1]], *(each[0] for each in bases)))
     bounded = np.concatenate([[False], *(each[1] for each in bases)])
     sizes = [len(each.woe) for each in features]
     design = BinDesign(indexes, sizes, outcomes)
@@ -55,7 +56,7 @@ def joint_fit(
         [estimates[:1], *(c * f.woe for f, c in zip(features, estimates[1:], strict=True))]
     )
     # Fixed cuts can leave the WOE fit against the stated direction, so begin at the nearest fit that is not.
-    start = basis @ _bounded_top(basis.T @ basis, basis.T @ start, bounded)
+    start = basis @ _bounded_top((basis.T @ basis).toarray(), basis.T @ start, bounded)
     intercept, *log_odds = np.split(climb(slopes, start, tolerance, summit)[0], np.cumsum([1, *sizes[:-1]]))
     return float(intercept[0]), log_odds
 
@@ -116,6 +117,16 @@ def _bounded_top(curvature: Floats, target: Floats, bounded: NDArray[np.bool_]) 
     # With the free terms first, the factor's lower corner is the problem in the bounded terms alone.
     factor = cholesky(curvature[np.ix_(order, order)] + 1e-9 * np.eye(len(order)))
     aim = solve_triangular(factor, target[order], trans="T")
-    steps = nnls(factor[free:, free:], aim[free:], maxiter=50 * len(aim))[0] if bounded.any() else aim[:0]
+    steps = _not_negative(factor[free:, free:], aim[free:]) if bounded.any() else aim[:0]
     rest = solve_triangular(factor[:free, :free], aim[:free] - factor[:free, free:] @ steps)
     return np.append(rest, steps)[np.argsort(order)]
+
+
+def _not_negative(factor: Floats, aim: Floats) -> Floats:
+    """The x >= 0 that brings `factor` @ x nearest to `aim`.
+
+    NNLS takes a round for each term above zero. That is most of them here, and few in the dual problem.
+    """
+    inverse = solve_triangular(factor, np.eye(len(aim)))
+    pressures = nnls(inverse.T, -aim, maxiter=50 * len(aim))[0]
+    return np.where(pressures > 0, 0, (inverse @ (aim + inverse.T @ pressures)).clip(0))

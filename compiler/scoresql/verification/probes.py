@@ -40,6 +40,11 @@ class Probes:
         """The rows for the Python scorer."""
         return {feature.name: _column(cells) for feature, cells in self.cells.items()}
 
+    def table(self) -> pa.Table:
+        """What `rows_sql` selects."""
+        columns = {f"t{n}": column for n, column in enumerate(self.columns().values())}
+        return pa.table({"probe": range(len(columns["t0"])), **columns})
+
     def rows_sql(self, writer: Writer, expected: Sequence[Cells] = ()) -> Sql:
         """A SELECT of `probe` (the row's position), the inputs `t0`, `t1`... and `expected` as `e0`..."""
         columns = {f"t{n}": cells for n, cells in enumerate(self.cells.values())}

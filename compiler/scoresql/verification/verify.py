@@ -21,10 +21,10 @@ from scoresql.scoring.values import Column
 from scoresql.sources import open_source
 from scoresql.verification.deployed import Deployed
 from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
-from scoresql.verification.probes import make_probes, storages_for
+from scoresql.verification.probes import Probes, make_probes, storages_for
 from scoresql.warehouse.connect import connect
 from scoresql.warehouse.database import Database
-from scoresql.warehouse.duck import embedded
+from scoresql.warehouse.duck import DuckDB, embedded
 from scoresql.warehouse.source import Source, card_types
 
 
@@ -71,13 +71,19 @@ class _Check:
         runs = [(storage, True) for storage in storages_for(self.card)]
         for storage, full in runs if self.deployed else [*runs, (runs[0][0], False)]:
             probes = make_probes(self.card, storage, self.writer)
-            relation = probes.relation(self.writer, form("({0})", probes.rows_sql(self.writer)))
+            relation = probes.relation(self.writer, self._rows(probes))
             columns = probes.columns()
             for (order,), outputs, reasons in self._run(relation, [relation.raw("scoresql_probe")], full):
                 inputs = {name: column.take(order) for name, column in columns.items()}
                 row_name = _namer(f"{storage.split('(')[0]} probe", {}, order.to_pylist())
                 add_mismatches(self.card, inputs, outputs, reasons, row_name, self.outcome)
                 self.outcome.probe_rows += len(order)
+
+    def _rows(self, probes: Probes) -> Sql:
+        # DuckDB takes far longer to plan a table of constants than to score it.
+        if isinstance(self.database, DuckDB):
+            return Sql(self.stack.enter_context(self.database.lending(probes.table())))
+        return form("({0})", probes.rows_sql(self.writer))
 
     def data(self, source: Source, key: list[str]) -> None:
         names = [feature.name for feature in self.card.features]

@@ -1,10 +1,11 @@
 """DuckDB: a user's database, and the embedded engine that runs SQL over files and frames."""
 
 import re
+import secrets
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -81,6 +82,17 @@ class DuckDB(Database):
         yield reader.schema.empty_table()
         while (batch := self._run(lambda: next(reader, None))) is not None:
             yield pa.Table.from_batches([batch])
+
+    @contextmanager
+    def lending(self, rows: pa.Table) -> Iterator[str]:
+        """A name under which queries can read these rows for a while. The database itself is not changed."""
+        name = f"scoresql_{secrets.token_hex(6)}"
+        self.connection.register(name, rows)
+        try:
+            yield name
+        finally:
+            with suppress(duckdb.Error):
+                self.connection.unregister(name)
 
     def _tables_read(self, sql: str) -> set[str]:
         """The full names of the tables in a query's plan; none if it has no plan."""
