@@ -17,7 +17,7 @@ import duckdb
 import pandas as pd
 
 import scoresql
-from benchmarks.sql_tables import postgres_places, write_parquet
+from benchmarks.sql_tables import SCHEMA, postgres_places, write_parquet
 from scoresql.demo.book import loan_book
 
 _POLICY = {"bands": [{"name": "approve", "from": 570}, {"name": "decline"}]}
@@ -51,6 +51,14 @@ ON_DATA = {
         f"monitor card.json loans.parquet --period applied_on {_TARGET}",
         "performance(card, rows, 'bad', 'applied_on')",
     ),
+    "check_scores": (
+        "monitor card.json loans.parquet --stored score --stored-in scores.parquet --key id",
+        "check_scores(card, rows, scores='scores.parquet', key='id')",
+    ),
+    "label, 13 months a row": (
+        f"label accounts.parquet history.parquet --key id --date applied_on {_OUT}.parquet",
+        "label('accounts.parquet', 'history.parquet', LabelRules(key='id', date='applied_on'))",
+    ),
     "cutoffs": (f"cutoffs card.json loans.parquet {_TARGET}", "cutoffs(card, rows, 'bad')"),
     "compare": (f"compare card.json other.json loans.parquet {_TARGET}", "compare(card, other, rows, 'bad')"),
     "baseline": (f"baseline card.json loans.parquet {_OUT}.json", "set_baseline(card, rows)"),
@@ -70,13 +78,23 @@ ON_CARD = {
     "--help": ("--help", None),
     "show": ("show card.json", "load('card.json').table()"),
     "sql": ("sql card.json --dialect postgres --source t", "to_sql(card, 'postgres', 't')"),
-    "monitor_sql": (None, "monitor_sql(card, 'postgres', 't', 'applied_on')"),
+    "woe_sql": (None, "woe_sql(card, 'postgres', 't')"),
+    "monitor_sql": ("monitor card.json t --dialect postgres", "monitor_sql(card, 'postgres', 't')"),
+    "performance_sql": (
+        f"monitor card.json t --dialect postgres {_TARGET}",
+        "performance_sql(card, 'postgres', 't', 'bad')",
+    ),
+    "verify_sql": ("verify card.json --dialect postgres", "verify_sql(card, 'postgres')"),
+    "spec": ("spec card.json", "to_spec(card)"),
     "policy": (f"policy card.json policy.toml {_OUT}.json", "set_policy(card, 'policy.toml')"),
     "rescale": (f"rescale card.json --range 300 850 {_OUT}.json", "rescale(card, score_range=(300, 850))"),
     "blend": (f"blend card.json card.json {_OUT}.json", "blend([card, card])"),
     "export": (f"export card.json {_OUT}.pmml", "export_card(card, 'out.pmml', replace=True)"),
     "import": (f"import out.pmml {_OUT}.json", "import_card('out.pmml')"),
-    "dbt": ("dbt card.json --dialect postgres --ref t --key id -o project", None),
+    "dbt": (
+        "dbt card.json --dialect postgres --ref t --key id -o project",
+        "dbt(card, 'project', 'postgres', ref='t', key='id')",
+    ),
 }
 
 
@@ -101,7 +119,7 @@ def measure(tasks, names, suffix="", repeats=1):
             eval(call, names)
             times.append(time.perf_counter() - start)
         cells[task] = [
-            f"{run_command(command + suffix)[0]:.1f}" if command else "",
+            f"{min(run_command(command + suffix)[0] for _ in range(repeats)):.1f}" if command else "",
             f"{min(times):.2g}" if call else "",
         ]
     return cells
@@ -121,6 +139,16 @@ def write_data(rows):
     duckdb.sql("COPY (FROM 'loans.parquet') TO 'loans.csv'")
 
 
+def write_companions(card):
+    """The tables that go with the loans: their stored scores, and their months of arrears."""
+    scoresql.write_scores(card, "loans.parquet", "id", output="scores.parquet", replace=True)
+    duckdb.sql("COPY (SELECT * EXCLUDE (bad) FROM 'loans.parquet') TO 'accounts.parquet'")
+    duckdb.sql(
+        "COPY (SELECT id, applied_on + TO_MONTHS(n) AS month, bad * n * 10 AS dpd "
+        "FROM 'loans.parquet', RANGE(13) AS months (n)) TO 'history.parquet'"
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", metavar="URL")
@@ -131,6 +159,7 @@ def main():
     card = scoresql.set_policy(scoresql.train(loan_book(60_000), "bad"), _POLICY)
     other = scoresql.train(loan_book(5_000, seed=3), "bad")
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        print(f"`demo`: {run_command('demo')[0]:.1f} s")
         Path("policy.toml").write_text('[[bands]]\nname = "all"\n')
         on_cards = []
         for copies in (1, 10):
@@ -146,12 +175,13 @@ def main():
         on_data, on_postgres = [], []
         for rows in options.rows:
             write_data(rows)
+            write_companions(card)
             names = {"card": card, "other": other, "rows": pd.read_parquet("loans.parquet")}
             on_data.append(measure(ON_DATA, names, repeats=2 if rows < 100_000 else 1))
             if options.postgres:
                 places = postgres_places("loans.parquet", rows, options.postgres)
                 next(places)
-                url = options.postgres + "?options=-csearch_path%3Dscoresql_benchmark"
+                url = f"{options.postgres}?options=-csearch_path%3D{SCHEMA}"
                 on_postgres.append(measure(ON_POSTGRES, names | {"db": url}, f" --db {url}"))
                 places.close()
         sizes = [f"{rows:,} rows" for rows in options.rows]

@@ -17,6 +17,7 @@ from scoresql.card import Bin, Card, Feature, Scale
 from scoresql.card.points import with_mean_baselines
 from scoresql.demo.book import SPECIAL_CODES, loan_book
 
+SCHEMA = "scoresql_benchmark"
 _CHUNK = 1_000_000
 _LEVELS = ["rent", "own", "mortgage", "with parents", "debt consolidation", "credit card"]
 _LEVELS += ["home improvement", "car", "medical", "small business", "other", "holiday"]
@@ -138,8 +139,8 @@ def postgres_places(parquet, rows, url):
 @contextmanager
 def _schema(url):
     with psycopg.connect(url, autocommit=True, prepare_threshold=None) as connection:
-        connection.execute("CREATE SCHEMA scoresql_benchmark; SET search_path = scoresql_benchmark")
+        connection.execute(f"CREATE SCHEMA {SCHEMA}; SET search_path = {SCHEMA}")
         try:
             yield connection
         finally:
-            connection.execute("DROP SCHEMA scoresql_benchmark CASCADE")
+            connection.execute(f"DROP SCHEMA {SCHEMA} CASCADE")
