@@ -251,6 +251,8 @@ def test_decimal_commas_in_single_values_and_beside_a_special_row(imported):
     text = "feature;bin;points\nx;<1.500;-10,5\nx;>=1.500;2\nx;Special;0\ny;2,5;1\ny;3;2\n"
     x, y = imported(text, special=[-9]).features
     assert (x.cuts, list(y.value_indexes)) == ((1500,), [2.5, 3])
+    listed = imported("feature;bin;points\ny;1,2,3;1,5\ny;4,5;2\n")
+    assert list(listed.features[0].value_indexes) == [1, 2, 3, 4, 5]
     with pytest.raises(CardError, match="one number or two"):
         imported("feature;bin;points\ny;2,5;1\ny;3;2\n")
 

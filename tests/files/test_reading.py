@@ -138,6 +138,7 @@ def test_padding_that_the_card_tells_apart_is_kept(saved):
     [
         ('income,code\n"1,300",1\n', 22, 21),
         ("income;code\n1.300;1\n", 21, 22),
+        ("income\tcode\n1.300\t1\n", 21, 22),
         ("income;code\n1,300;1\n", 22, 21),
     ],
 )
@@ -316,3 +317,72 @@ def test_amounts_in_an_unknown_form_are_no_categories(saved):
     text = "id,x\n" + "".join(f"{n},{n}.5{'-' * (n % 2)}\n" for n in range(100))
     with pytest.raises(DataError, match="holds numbers, but has '1.5-'"):
         read_as(saved(text), {"x": None})
+
+
+def test_a_column_that_the_card_lacks_can_show_the_decimal_mark(saved):
+    text = "income\tcode\trate\tfee\n7.700\t1\t4,3\t0,5\n"
+    assert scoresql.score(CARD, saved(text))["score"].tolist() == [22]
+    with pytest.raises(DataError, match="'7.700'.*decimal mark is unclear"):
+        scoresql.score(CARD, saved(text.replace("0,5", "1")))
+
+
+@pytest.mark.parametrize("types", [{"x": "number"}, {"x": None}])
+def test_an_unclear_point_is_refused_on_any_row(saved, types):
+    with pytest.raises(DataError, match="'1.014' in data row 2,001, whose decimal mark is unclear"):
+        read_as(saved("id;x\n" + "1;900\n" * 2_000 + "1;1.014\n"), types)
+
+
+def test_a_row_of_totals_is_refused(saved):
+    with pytest.raises(DataError, match="row of totals in data row 6"):
+        scoresql.score(CARD, saved(CLEAN + "Total,22466.75,\n"))
+
+
+def test_what_is_a_code(saved):
+    def last(cells):
+        return read_as(saved("id,x\n" + "".join(f"1,{cell}\n" for cell in cells)), {"x": None})[-1]
+
+    assert last([*range(1, 200), "0450"]) == 450
+    assert last([*range(1001, 1200), "0450"]) == "0450"
+    assert last([*range(1, 200), "400012341234567891"]) == "400012341234567891"
+
+
+def test_a_short_year_is_of_this_century_or_refused(saved):
+    assert (
+        read_as(saved("id,x\n1,13JAN24\n2,13 Jan 24\n"), {"x": "date"})
+        == [datetime.datetime(2024, 1, 13)] * 2
+    )
+    with pytest.raises(DataError, match="'01/24'.*a date"):
+        read_as(saved("id,x\n1,01/24\n"), {"x": "date"})
+
+
+def test_one_column_with_decimal_commas(saved):
+    assert read_as(saved("x\n3,5\n20,5\n7\n"), {"x": "number"}) == [3.5, 20.5, 7]
+
+
+def test_a_point_is_unclear_in_a_workbooks_text_but_not_in_its_numbers(tmp_path):
+    def scores(cell):
+        book = openpyxl.Workbook()
+        for row in [["income", "code"], [cell, "01"]]:
+            book.active.append(row)
+        book.save(path := tmp_path / "loans.xlsx")
+        return scoresql.score(CARD, path)["score"].tolist()
+
+    assert scores(7.701) == [11]
+    with pytest.raises(DataError, match="decimal mark is unclear"):
+        scores("7.701")
+
+
+def test_typed_and_stored_percentages_do_not_mix(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["income", "code"], [0.135, "01"], ["13.5%", "01"]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "loans.xlsx")
+    with pytest.raises(DataError, match="scales would differ"):
+        scoresql.score(CARD, path)
+
+
+def test_a_vast_last_line_is_refused_in_a_gzip_file_too(saved):
+    with pytest.raises(DataError, match="line of over 8 MB"):
+        scoresql.score(
+            CARD, saved(gzip.compress(f"{CLEAN}1,1,{'x' * 20_000_000}\n".encode(), 1), "loans.csv.gz")
+        )

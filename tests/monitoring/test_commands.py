@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import scoresql
+from scoresql.monitoring.summary import latest
 from tests.cards import LOANS, card_of, categories
 from tests.monitoring.reference import applications, with_baseline
 from tests.monitoring.test_label import ACCOUNTS, HISTORY
@@ -118,3 +119,10 @@ def test_label(cli, tmp_path):
         [4, 0],
         [9, 1],
     ]
+
+
+def test_latest_goes_back_only_until_it_has_enough_rows():
+    months = pd.to_datetime(["2026-01-01", "2026-02-01", "2026-03-01", "2026-04-01"])
+    frame = pd.DataFrame({"period": months, "row_count": [500, 60, 60, 60], "status": "stable"})
+    assert latest(frame)["period"].tolist() == list(months[2:])
+    assert latest(frame.drop(columns="status"))["period"].tolist() == list(months[3:])

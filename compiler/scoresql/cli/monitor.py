@@ -72,7 +72,9 @@ def monitor(
     target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.")] = None,
     bad_value: BadValue = None,
     bands: Annotated[bool, flag("--bands", "Test each band's PD against its bad rate.")] = False,
-    latest: Annotated[bool, flag("--latest", "Only the last period.", "Checks")] = False,
+    latest: Annotated[
+        bool, flag("--latest", "Only the last period, or enough for 100 rows.", "Checks")
+    ] = False,
     fail_if_shifted: Annotated[
         bool, flag("--fail-if-shifted", "Exit 1 on a shift, or no rows.", "Checks")
     ] = False,

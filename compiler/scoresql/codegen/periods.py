@@ -13,8 +13,8 @@ from scoresql.errors import DataError, OptionError, listing
 Every = Literal["day", "week", "month", "quarter", "year", "value"]
 """`value` takes each of a column's values, such as 202601 or '2026-Q1', as a period."""
 
-FULL_PERIOD_ROWS = 100
-"""A period with fewer rows, such as one that has just begun, does not stand in for the one before it."""
+RECENT_ROWS = 100
+"""A check of the latest period goes back until it has this many rows, so a new period hides nothing."""
 ORDERED_LABEL = "[0-9]+|(FY ?)?[0-9]{4}([-/ _.]?[QqHhWwMm]?[0-9]+){1,2}|FY ?[0-9]+"
 """A ready-made period whose groups of digits put it in order of time."""
 _SPAN = re.compile(r"([0-9]{4})(?:-?[Qq]([1-4])|-?([0-9]{2})(?:-?([0-9]{2}))?)?")

@@ -8,7 +8,7 @@ from scoresql.card import Card
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.performance import outcome_sql, separation_sql
-from scoresql.codegen.periods import FULL_PERIOD_ROWS, ORDERED_LABEL
+from scoresql.codegen.periods import ORDERED_LABEL, RECENT_ROWS
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.stability import SHIFTED, stability_sql
@@ -65,7 +65,7 @@ def files(plan: Plan) -> Iterator[File]:
     if "stability" in plan.models:
         yield file("model", "stability", "table", sql=each(_stability_sql), reads=True)
         columns = names(psi=["psi"], critical=["critical_psi"], period=["period"], rows=["row_count"])
-        limits = {"most": SHIFTED, "fewest": FULL_PERIOD_ROWS, "ordered": string(ORDERED_LABEL)}
+        limits = {"most": SHIFTED, "fewest": RECENT_ROWS, "ordered": string(ORDERED_LABEL)}
         yield file("test", "psi_alarm", "psi_alarm", names=columns, **limits)
     if "performance" in plan.models:
         yield file("model", "performance", "table", sql=each(_performance_sql), reads=True)

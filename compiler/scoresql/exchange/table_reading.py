@@ -102,7 +102,8 @@ def _marks(rows: Rows, ends: list[str], stated: Mark | None, scorecardpy: bool, 
         values = stated or labels.decimal_mark(row.bin for row in every if "." in row.bin)
         return Marks(stated or in_ends, values, stated or stored, stated != ",")
     mark = stated or in_ends or in_points
-    commas_part = mark == "." or (mark is None and rows.delimiter != ";")
+    lists = not stated and any(re.fullmatch("-?[0-9]+(,-?[0-9]+){2,}", row.bin) for row in every)
+    commas_part = lists or mark == "." or (mark is None and rows.delimiter != ";")
     return Marks(mark, mark, stated or in_points or in_ends, commas_part)
 
 

@@ -121,7 +121,9 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
 
 
 def _is_base(row: Row, under_feature: bool) -> bool:
-    cells = [_plain(cell) for cell in (row.feature, row.bin) if cell.lower() not in (*MISSING_WORDS, "all")]
+    if _BASE.fullmatch(_plain(row.feature)) and row.bin.lower() == "all":
+        return True
+    cells = [_plain(cell) for cell in (row.feature, row.bin) if cell.lower() not in MISSING_WORDS]
     doubtful = _MAYBE_BASE if row.feature or not under_feature else ()
     return bool(cells) and all(_BASE.fullmatch(cell) or cell in doubtful for cell in cells)
 

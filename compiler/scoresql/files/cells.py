@@ -41,9 +41,12 @@ _DAYS = [
     "%Y%m%d",
     "%d-%b-%y",
     "%d-%b-%Y",
+    "%d/%b/%y",
     "%d/%b/%Y",
+    "%d %b %y",
     "%d %b %Y",
     "%d %B %Y",
+    "%d%b%y",
     "%d%b%Y",
     "%b %d, %Y",
     "%B %d, %Y",
@@ -107,6 +110,16 @@ def number(cell: Sql, mark: Mark | None) -> Sql:
     )
 
 
+def unless_grouped(cell: Sql, value: Sql) -> Sql:
+    """NULL where a point in the cell could part thousands."""
+    return form(
+        "CASE WHEN CONTAINS({0}, '.') AND REGEXP_FULL_MATCH({0}, {1}) THEN NULL ELSE {2} END",
+        cell,
+        literal(NUMBER_PATTERNS[","]),
+        value,
+    )
+
+
 def category(cell: Sql) -> Sql:
     """The cell without its padding, or the .0 that pandas puts after an integer code."""
     return form(
@@ -136,7 +149,9 @@ def date(cell: Sql, order: DateOrder | None) -> Sql:
         "THEN TIMEZONE('UTC', TRY_CAST({0} AS TIMESTAMPTZ)) "
         "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}') THEN TRY_STRPTIME({0}, '%Y%m') "
         "WHEN REGEXP_FULL_MATCH({0}, {4}) THEN TIMESTAMP '1899-12-30' + TO_DAYS(CAST({0} AS INT)) "
-        "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) THEN TRY_STRPTIME({0}, [{1}]) END",
+        "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) "
+        # %Y would take 24 for a year of the first century.
+        "THEN NULLIF(GREATEST(TRY_STRPTIME({0}, [{1}]), TIMESTAMP '1000-01-01'), TIMESTAMP '1000-01-01') END",
         text,
         joined(map(literal, formats)),
         Sql(str(bool(order))),

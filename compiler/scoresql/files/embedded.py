@@ -7,7 +7,7 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
-from scoresql.files.options import DateOrder, Mark, ReadOptions
+from scoresql.files.options import DateOrder, ReadOptions
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import SUITS, Source, Types, Wanted
 
@@ -73,8 +73,8 @@ class EmbeddedSource(Source):
         """The rows that a task which uses these columns should see."""
         return self.sql
 
-    def decimal_mark(self, name: str) -> Mark | None:
-        return self.read.decimal
+    def number(self, name: str, text: Sql) -> Sql:
+        return cells.number(text, self.read.decimal)
 
     def conversion(self, name: str, wanted: Wanted) -> Sql | None:
         """The column as the wanted type, or None if it will do as it is."""
@@ -94,7 +94,7 @@ class EmbeddedSource(Source):
                 cell,
             )
         elif wanted == "number" and kind == "text":
-            value = cells.number(text, self.decimal_mark(name))
+            value = self.number(name, text)
         elif wanted == "boolean" and kind in ("text", "float"):
             value = cells.flag(text)
         elif wanted == "date" and kind in ("text", "integer"):

@@ -77,6 +77,9 @@ def find_layout(text: str, name: str) -> Layout:
         ]
         delimiter = max(several or _DELIMITERS, key=lambda each: fits[each][0])
         rows, start = _rows(text, delimiter), fits[delimiter][1]
+        if delimiter == "," and start and len(rows[start]) == 2 and looks_numeric(",".join(rows[start])):
+            # One column of numbers with decimal commas, below its name.
+            delimiter, rows, start = ";", _rows(text, ";"), start - 1
     except csv.Error as error:
         raise DataError(
             f"Cannot read {name} as CSV: {error}. Look for a quote that is never closed."

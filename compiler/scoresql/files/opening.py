@@ -46,10 +46,11 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
 
     # Python's own limit would refuse a long cell in the first rows that DuckDB takes in any other.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    workbook = path.suffix.lower() in workbooks.SUFFIXES
+    sheet = None
     try:
-        if workbook:
-            path = _written(workbooks.sheet_rows(path, read), ",", scratch())
+        if path.suffix.lower() in workbooks.SUFFIXES:
+            sheet = workbooks.Sheet(path, read)
+            path = _written(sheet.rows(), ",", scratch())
             read = replace(read, encoding=None)
         with _text(path, read) as text:
             head = text.read(_HEAD_CHARACTERS) + text.readline(_HEAD_CHARACTERS)
@@ -75,15 +76,22 @@ def open_file(name: PathLike, read: ReadOptions, stack: ExitStack) -> EmbeddedSo
         raise DataError(f"Cannot read {title} as CSV: {error}. Look for a misplaced quote.") from error
     except OSError as error:
         raise DataError(f"Cannot read {title}: {error.strerror or error}. Check the file.") from error
-    return TextSource(database, path, title, layout, read, workbook)
+    return TextSource(database, path, title, layout, read, sheet)
 
 
 def _ends_in_a_vast_line(path: Path) -> bool:
     """DuckDB refuses such a line anywhere else, but drops a last one without a word."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - MAX_LINE_BYTES, 0))
-        tail = file.read()
-    return len(tail) == MAX_LINE_BYTES and not re.search(b"[\r\n]", tail[:-2])
+    with _bytes(path) as stream:
+        if stream.seekable():
+            stream.seek(max(stream.size() - MAX_LINE_BYTES, 0))
+        blocks = iter(lambda: stream.read(MAX_LINE_BYTES), b"")
+        return any(
+            len(block) == MAX_LINE_BYTES and not re.search(b"[\r\n]..", block, re.DOTALL) for block in blocks
+        )
+
+
+def _bytes(path: Path) -> pa.NativeFile:
+    return pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
 
 
 def _is_untidy(text: str) -> bool:
@@ -94,8 +102,7 @@ def _is_untidy(text: str) -> bool:
 
 def _text(path: Path, read: ReadOptions) -> TextIO:
     utf8 = codecs.lookup(read.encoding or "utf-8").name == "utf-8"
-    stream = pa.input_stream(path, "gzip" if path.suffix.lower() == ".gz" else None)
-    return io.TextIOWrapper(stream, "utf-8-sig" if utf8 else read.encoding, newline="")
+    return io.TextIOWrapper(_bytes(path), "utf-8-sig" if utf8 else read.encoding, newline="")
 
 
 def _written(rows: Iterable[Sequence[object]], delimiter: str, path: Path) -> Path:

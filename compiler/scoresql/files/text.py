@@ -14,15 +14,18 @@ from scoresql.codegen.writer import Sql, form, joined
 from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
 from scoresql.files.embedded import EmbeddedSource
-from scoresql.files.kinds import Content, content, is_word, worded_type
+from scoresql.files.kinds import Content, coded_type, content, is_word, worded_type
 from scoresql.files.layout import Layout
 from scoresql.files.options import Mark, ReadOptions
 from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
+from scoresql.files.workbooks import Sheet
 from scoresql.names import distinct_names, match_columns
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import Types, Wanted, kept_name
 
 _EVIDENCE_ROWS = 1_000
+_TOTALS = ("Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Grand total")
+_TOTAL_TAG = "scoresql-total "
 
 
 def not_utf8(title: str) -> DataError:
@@ -37,10 +40,11 @@ def too_long(title: str) -> DataError:
 
 class TextSource(EmbeddedSource):
     def __init__(
-        self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, workbook: bool
+        self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, sheet: Sheet | None
     ) -> None:
         self._layout = layout
-        self.delimiter = None if workbook else layout.delimiter
+        self.delimiter = None if sheet else layout.delimiter
+        self._sheet = sheet
         self._spelt = [name or f"column_{position}" for position, name in enumerate(layout.header, 1)]
         # DuckDB needs distinct names, though a repeated one matters only if a task uses it.
         self._header = distinct_names(self._spelt)
@@ -59,6 +63,9 @@ class TextSource(EmbeddedSource):
     def explain(self, message: str) -> ScoresqlError:
         if "utf-8" in message.lower() and "unicode" in message.lower():
             return not_utf8(self.title)
+        if total := re.search(f"{_TOTAL_TAG}(.*)", message):
+            place = self.place(self._header[0], total[1])
+            return DataError(f"{self.title} has a row of totals{place}, which is no applicant. Remove it.")
         if line := re.search(r"CSV Error on Line: ([0-9]+)", message):
             widths = re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message)
             cause = "a quote that is out of place"
@@ -76,21 +83,23 @@ class TextSource(EmbeddedSource):
 
     def rows(self, used: Iterable[str]) -> Sql:
         # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
-        if set(used) == set(self._header) and not self._inferring:
+        used, first = set(used), self.cell(self._header[0])
+        if used == set(self._header) and not self._inferring:
             return self.sql
-        filled = joined(
-            (form("TRIM({0}) NOT IN ('', '-')", self.cell(name)) for name in self._header), " THEN true WHEN "
-        )
-        return form(
-            "(SELECT * FROM {0} AS src WHERE CASE WHEN {1} THEN true ELSE false END)", self.sql, filled
-        )
+        arms = [form("WHEN TRIM({0}) NOT IN ('', '-') THEN true", self.cell(name)) for name in self._header]
+        if used and self._header[0] not in used:
+            totals = joined(map(cells.literal, _TOTALS))
+            arms.insert(
+                0, form("WHEN {0} IN ({1}) THEN ERROR({2} || {0})", first, totals, cells.literal(_TOTAL_TAG))
+            )
+        return form("(SELECT * FROM {0} AS src WHERE CASE {1} ELSE false END)", self.sql, joined(arms, " "))
 
     def conversion(self, name: str, wanted: Wanted) -> Sql | None:
         if wanted == "trimmed":
             return cells.category(self.cell(name))
         if wanted == "text" and self._inferring:
             return form("CASE WHEN {0} <> '' THEN {1} END", cells.trimmed(self.cell(name)), self.cell(name))
-        if wanted == "number" and name in self._plain and self.decimal_mark(name) != ",":
+        if wanted == "number" and name in self._plain and self._has_points(name):
             return self.writer.cast(self.cell(name), "DOUBLE")
         return super().conversion(name, wanted)
 
@@ -104,24 +113,33 @@ class TextSource(EmbeddedSource):
         return {name: cells.marks_shown(first) for name, first in self._first_cells.items()}
 
     def decimal_mark(self, name: str) -> Mark | None:
-        """The option, or else what the column proves, or else what the task's other numbers prove."""
+        """The option, or else what is proved by the column, by the task's numbers or by the file's."""
         if self.read.decimal or len(self._marks[name]) == 1:
             return self.read.decimal or next(iter(self._marks[name]))
-        if self.delimiter is None:
-            # In a workbook, a column of stored numbers has nothing to do with how another was typed.
-            return None
-        proofs = Counter(mark for other in self._numbers for mark in self._marks[other])
         # One column, which may be a list such as 1,2 or a month such as 03.2026, is too weak a witness
         # for the mark that the delimiter makes unlikely.
         likely = "," if self.delimiter == ";" else "."
-        if len(proofs) == 1 and (likely in proofs or proofs.total() > 1):
-            return next(iter(proofs))
-        if self.delimiter == ";":
-            # Semicolons come from countries where 1.234 is over a thousand.
-            for cell in sorted(self._first_cells[name]):
-                if "." in cell and cells.looks_numeric(cell) and not cells.marks_shown([cell]):
-                    raise self.unreadable(name, "number", cell)
+        # In a workbook, a column of stored numbers has nothing to do with how another was typed.
+        for witnesses in (self._numbers, self._header) if self.delimiter else ():
+            proofs = Counter(mark for other in witnesses for mark in self._marks[other])
+            if len(proofs) == 1 and (likely in proofs or proofs.total() > 1):
+                return next(iter(proofs))
         return None
+
+    @cached_property
+    def _points_may_group(self) -> bool:
+        """Where commas are decimal marks, 1.234 is over a thousand, and cells are not split by commas."""
+        possible = self._sheet.has_typed_points if self._sheet else self.delimiter != ","
+        return possible or any("," in marks for marks in self._marks.values())
+
+    def _has_points(self, name: str) -> bool:
+        mark = self.decimal_mark(name)
+        return mark == "." or (mark is None and not self._points_may_group)
+
+    def number(self, name: str, text: Sql) -> Sql:
+        mark = self.decimal_mark(name)
+        value = cells.number(text, mark)
+        return value if mark or self._has_points(name) else cells.unless_grouped(text, value)
 
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:
         stored = self.stored(types)
@@ -144,11 +162,13 @@ class TextSource(EmbeddedSource):
             name: "text" if found[name] >= Content.CODES else "number" for name in names
         }
         self._plain |= {name for name in names if found[name] is Content.PLAIN}
-        worded = [name for name in names if found[name] is Content.WORDS]
+        worded = [name for name in names if found[name] >= Content.CODES]
         for name, column in zip(
             worded, self._select([*map(self.cell, worded)]) if worded else [], strict=True
         ):
-            types[name], stray = worded_type(column)
+            types[name], stray = (
+                worded_type(column) if found[name] is Content.WORDS else (coded_type(column), None)
+            )
             if stray:
                 raise DataError(
                     f"Column {name!r} of {self.title} holds numbers, "

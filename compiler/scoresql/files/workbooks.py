@@ -5,22 +5,39 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scoresql.errors import DataError, OptionError, listing, suggestion
-from scoresql.files.cells import marks_shown
+from scoresql.files.cells import looks_numeric, marks_shown
 from scoresql.files.options import Mark, ReadOptions
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def sheet_rows(path: Path, read: ReadOptions) -> Iterator[list[object]]:
-    rows = _cells(path, read.sheet)
-    marks = [read.decimal or _mark(column) for column in zip(*rows, strict=True)]
-    return (list(map(_cell_text, row, marks)) for row in rows)
+class Sheet:
+    def __init__(self, path: Path, read: ReadOptions) -> None:
+        self._cells, self._marks = _cells(path, read.sheet), list[Mark]()
+        self.has_typed_points = False
+        """Whether some text, unlike a stored number, has a point that could part thousands."""
+        for column in zip(*self._cells, strict=True):
+            typed = {cell for cell in column if isinstance(cell, str) and looks_numeric(cell)}
+            _check_percentages(column, typed, path)
+            self.has_typed_points |= any("." in cell and not marks_shown([cell]) for cell in typed)
+            # A stored number is spelt as the column's typed ones are, so that it reads back as itself.
+            self._marks.append(read.decimal or ("," if "," in marks_shown(typed) else "."))
+
+    def rows(self) -> Iterator[list[object]]:
+        """They can be taken once, and are then let go."""
+        cells, self._cells = self._cells, ()
+        return (list(map(_cell_text, row, self._marks)) for row in cells)
 
 
-def _mark(column: Sequence[object]) -> Mark:
-    """A stored number is spelt as the column's typed ones are, so that it reads back as itself."""
-    typed = {cell for cell in column if isinstance(cell, str) and "," in cell}
-    return "," if any(marks_shown([cell]) == {","} for cell in typed) else "."
+def _check_percentages(column: Sequence[object], typed: set[str], path: Path) -> None:
+    stored = (cell for cell in column if isinstance(cell, float) and 0 < cell < 1)
+    if (text := min((cell for cell in typed if "%" in cell), default=None)) and (
+        number := next(stored, None)
+    ):
+        raise DataError(
+            f"A column of {path} has both the text {text!r} and numbers such as {number:g}, which Excel may "
+            f"show as {number:.1%}. Their scales would differ. Make the column all one or the other."
+        )
 
 
 def _cells(path: Path, sheet: str | None) -> Sequence[Sequence[object]]:

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from scoresql.codegen.packs import SCORE
-from scoresql.codegen.periods import FULL_PERIOD_ROWS, label_order
+from scoresql.codegen.periods import RECENT_ROWS, label_order
 from scoresql.monitoring.groups import period_labels
 
 _SEVERITY = {"shifted": 2, "watch": 1, "inconclusive": 0, "stable": 0}
@@ -26,13 +26,15 @@ def in_order(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def latest(frame: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the last period. For PSI, of the last full one too, and of any between."""
+    """The rows of the last period. For PSI, of as many before it as it takes to have enough rows."""
     dated = in_order(frame).dropna(subset="period")
     if dated.empty:
         return frame
-    full = dated[dated["row_count"] >= FULL_PERIOD_ROWS] if "status" in frame else dated
-    periods = dated["period"].unique().tolist()
-    return dated[dated["period"].isin(periods[periods.index(full["period"].iloc[-1]) if len(full) else 0 :])]
+    periods = dated["period"].unique()[-1:]
+    if "status" in frame:
+        rows = dated.groupby("period", sort=False)["row_count"].max()[::-1]
+        periods = rows.index[rows.cumsum() - rows < RECENT_ROWS].to_numpy()
+    return dated[dated["period"].isin(periods)]
 
 
 def comparable(stability: pd.DataFrame, by: str | None) -> pd.DataFrame:
