@@ -1,9 +1,7 @@
 """A CSV file as a source. Every cell is read as text; the task's types then decide what it means."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
@@ -16,7 +14,8 @@ from scoresql.files import cells
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.kinds import Content, coded_type, content, is_word, worded_type
 from scoresql.files.layout import Layout
-from scoresql.files.options import Mark, ReadOptions
+from scoresql.files.marks import DecimalMarks
+from scoresql.files.options import ReadOptions
 from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
 from scoresql.files.workbooks import Sheet
 from scoresql.names import distinct_names, match_columns
@@ -42,12 +41,13 @@ class TextSource(EmbeddedSource):
     def __init__(
         self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, sheet: Sheet | None
     ) -> None:
-        self._layout = layout
         self.delimiter = None if sheet else layout.delimiter
-        self._sheet = sheet
         self._spelt = [name or f"column_{position}" for position, name in enumerate(layout.header, 1)]
         # DuckDB needs distinct names, though a repeated one matters only if a task uses it.
         self._header = distinct_names(self._spelt)
+        rows = [row for row in layout.sample[:_EVIDENCE_ROWS] if len(row) == len(self._header)]
+        self._first_cells = {name: {row[i] for row in rows} for i, name in enumerate(self._header)}
+        self._marks = DecimalMarks(self._first_cells, self.delimiter, bool(sheet and sheet.has_typed_points))
         scan = csv_scan(path, self._header, layout.delimiter, layout.skip)
         self._inferring, self._numbers, self._plain = False, set[str](), set[str]()
         super().__init__(database, scan, title, read)
@@ -103,43 +103,15 @@ class TextSource(EmbeddedSource):
             return self.writer.cast(self.cell(name), "DOUBLE")
         return super().conversion(name, wanted)
 
-    @cached_property
-    def _first_cells(self) -> dict[str, set[str]]:
-        rows = [row for row in self._layout.sample[:_EVIDENCE_ROWS] if len(row) == len(self._header)]
-        return {name: {row[i] for row in rows} for i, name in enumerate(self._header)}
-
-    @cached_property
-    def _marks(self) -> dict[str, set[Mark]]:
-        return {name: cells.marks_shown(first) for name, first in self._first_cells.items()}
-
-    def decimal_mark(self, name: str) -> Mark | None:
-        """The option, or else what is proved by the column, by the task's numbers or by the file's."""
-        if self.read.decimal or len(self._marks[name]) == 1:
-            return self.read.decimal or next(iter(self._marks[name]))
-        # One column, which may be a list such as 1,2 or a month such as 03.2026, is too weak a witness
-        # for the mark that the delimiter makes unlikely.
-        likely = "," if self.delimiter == ";" else "."
-        # In a workbook, a column of stored numbers has nothing to do with how another was typed.
-        for witnesses in (self._numbers, self._header) if self.delimiter else ():
-            proofs = Counter(mark for other in witnesses for mark in self._marks[other])
-            if len(proofs) == 1 and (likely in proofs or proofs.total() > 1):
-                return next(iter(proofs))
-        return None
-
-    @cached_property
-    def _points_may_group(self) -> bool:
-        """Where commas are decimal marks, 1.234 is over a thousand, and cells are not split by commas."""
-        possible = self._sheet.has_typed_points if self._sheet else self.delimiter != ","
-        return possible or any("," in marks for marks in self._marks.values())
+    def number(self, name: str, text: Sql) -> Sql:
+        mark = self.read.decimal or self._marks.of(name, self._numbers)
+        if mark is None and self._marks.points_may_group:
+            return cells.unless_grouped(text, cells.number(text, mark))
+        return cells.number(text, mark)
 
     def _has_points(self, name: str) -> bool:
-        mark = self.decimal_mark(name)
-        return mark == "." or (mark is None and not self._points_may_group)
-
-    def number(self, name: str, text: Sql) -> Sql:
-        mark = self.decimal_mark(name)
-        value = cells.number(text, mark)
-        return value if mark or self._has_points(name) else cells.unless_grouped(text, value)
+        mark = self.read.decimal or self._marks.of(name, self._numbers)
+        return mark == "." if mark else not self._marks.points_may_group
 
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:
         stored = self.stored(types)
@@ -158,9 +130,7 @@ class TextSource(EmbeddedSource):
             found |= {
                 name: Content(tally[0].as_py() or 0) for name, tally in zip(unknown, tallies, strict=True)
             }
-        types: dict[str, Wanted] = {
-            name: "text" if found[name] >= Content.CODES else "number" for name in names
-        }
+        types: dict[str, Wanted] = dict.fromkeys(names, "number")
         self._plain |= {name for name in names if found[name] is Content.PLAIN}
         worded = [name for name in names if found[name] >= Content.CODES]
         for name, column in zip(
