@@ -147,3 +147,10 @@ def test_the_demo_finds_the_planted_drift_and_nothing_else(cli, folder):
     assert {"card.json", "scores.parquet", "score.postgres.sql"} <= {
         path.name for path in (folder / "scoresql-demo").iterdir()
     }
+
+
+def test_piped_sql_is_utf8_in_any_locale(tmp_path):
+    card_of(categories("home", {"café 贷": 1})).save(card := tmp_path / "card.json")
+    command = [sys.executable, "-m", "scoresql", "sql", card, "--dialect", "duckdb", "--source", "t"]
+    sql = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "'café 贷'" in sql.decode()

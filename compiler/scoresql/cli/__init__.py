@@ -1,6 +1,7 @@
 """The command line. A command parses its options, calls one public function and prints."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -76,6 +77,9 @@ def run() -> None:
     gc.set_threshold(100_000)
     # Training's matrices are too small for these threads, which spin while they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # SQL and CSV that go to a file must keep every character, whatever the locale.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     # A closed terminal then cleans up drafts too, unless nohup has said to go on.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
