@@ -82,3 +82,17 @@ def test_the_data_is_never_replaced(data):
 def test_bad_destinations(data, where, error, message):
     with pytest.raises(error, match=message):
         scoresql.write_scores(CARD, data, **where)
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_file_whole(tmp_path):
+    resource = pytest.importorskip("resource")
+    card, rows = card_of(ranges("x", [5], [1, 2])), pa.table({"x": range(200_000)})
+    (output := tmp_path / "scores.csv").write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))
+    try:
+        with pytest.raises(OutputError, match="Cannot write to the disk: File too large"):
+            scoresql.write_scores(card, rows, "x", output=output, replace=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -74,7 +74,7 @@ class Input:
 
     @cached_property
     def _runs(self) -> list[tuple[int, list[Value], int]]:
-        """Each bin with its values, and the last one's position. A search from the start ends soonest so."""
+        """Each bin with its values and the last one's position, in the order that ends a search soonest."""
         members: dict[int, list[Value]] = {}
         for value in self._counts:
             members.setdefault(self.feature.value_indexes[value], []).append(value)

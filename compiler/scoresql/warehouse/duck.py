@@ -51,6 +51,10 @@ class DuckDB(Database):
             yield
         # While streaming, DuckDB's errors arrive through Arrow.
         except (duckdb.Error, pa.ArrowException, OSError) as error:
+            if failed := re.search(r'Could not write file .*?": ([\w /]+)', str(error)):
+                raise OutputError(
+                    f"Cannot write to the disk: {failed[1]}. Free some space, or choose another place."
+                ) from error
             raise self.explain(str(error)) from error
 
     def _run(self, work: Callable[[], _Result]) -> _Result:
