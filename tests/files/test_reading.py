@@ -281,12 +281,17 @@ def test_too_many_columns(saved):
         scoresql.score(CARD, saved(f"{header}\n{'1,' * 10_000}1\n"))
 
 
+def workbook_of(folder, *incomes):
+    book = openpyxl.Workbook()
+    for row in [["income", "code"], *([income, "01"] for income in incomes)]:
+        book.active.append(row)
+    book.save(path := folder / "loans.xlsx")
+    return path
+
+
 @pytest.mark.parametrize("decimal", [None, ","])
 def test_a_workbooks_stored_numbers_ignore_the_decimal_mark(tmp_path, decimal):
-    book = openpyxl.Workbook()
-    for row in [["income", "code"], [2.375, "01"], ["1234,5", "01"]]:
-        book.active.append(row)
-    book.save(path := tmp_path / "loans.xlsx")
+    path = workbook_of(tmp_path, 2.375, "1234,5")
     assert scoresql.score(CARD, path, read=ReadOptions(decimal=decimal))["score"].tolist() == [11, 12]
 
 
@@ -361,11 +366,7 @@ def test_one_column_with_decimal_commas(saved):
 
 def test_a_point_is_unclear_in_a_workbooks_text_but_not_in_its_numbers(tmp_path):
     def scores(cell):
-        book = openpyxl.Workbook()
-        for row in [["income", "code"], [cell, "01"]]:
-            book.active.append(row)
-        book.save(path := tmp_path / "loans.xlsx")
-        return scoresql.score(CARD, path)["score"].tolist()
+        return scoresql.score(CARD, workbook_of(tmp_path, cell))["score"].tolist()
 
     assert scores(7.701) == [11]
     with pytest.raises(DataError, match="decimal mark is unclear"):
@@ -373,10 +374,7 @@ def test_a_point_is_unclear_in_a_workbooks_text_but_not_in_its_numbers(tmp_path)
 
 
 def test_typed_and_stored_percentages_do_not_mix(tmp_path):
-    book = openpyxl.Workbook()
-    for row in [["income", "code"], [0.135, "01"], ["13.5%", "01"]]:
-        book.active.append(row)
-    book.save(path := tmp_path / "loans.xlsx")
+    path = workbook_of(tmp_path, 0.135, "13.5%")
     with pytest.raises(DataError, match="scales would differ"):
         scoresql.score(CARD, path)
 

@@ -133,10 +133,14 @@ class Feature(Frozen):
         """Ranges take every number, so with a missing bin beside them nothing is left over."""
         return not self.ranges or self.missing_index == self.unseen_index
 
+    @cached_property
+    def live_indexes(self) -> tuple[int, ...]:
+        """The bins that some value can reach."""
+        return tuple(i for i, bin in enumerate(self.bins) if bin.kind != "unseen" or self.can_be_unseen)
+
     @property
     def live_bins(self) -> tuple[Bin, ...]:
-        """The bins that some value can reach."""
-        return tuple(bin for bin in self.bins if bin.kind != "unseen" or self.can_be_unseen)
+        return tuple(self.bins[index] for index in self.live_indexes)
 
     @cached_property
     def counts(self) -> tuple[float, ...]:

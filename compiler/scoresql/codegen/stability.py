@@ -122,9 +122,8 @@ def _feature_table(card: Card, features: list[Feature], packs: Packs) -> Sql:
 def _bin_table(features: list[Feature], writer: Writer, labelled: bool) -> Sql:
     rows = []
     for number, feature in enumerate(features):
-        for index, bin in enumerate(feature.bins):
-            if bin.kind == "unseen" and not feature.can_be_unseen:
-                continue
+        for index in feature.live_indexes:
+            bin = feature.bins[index]
             row: dict[str, Sql | int] = {
                 "feature_number": number,
                 "bin_number": index,

@@ -35,15 +35,18 @@ class Folder:
         header = _HEADER.format(name=self.name, checksum=_checksum(file.text))
         return (f"# {header}\n" if file.name.endswith(".yml") else f"{{# {header} -#}}\n") + file.text
 
+    def _stamp(self, path: Path) -> re.Match[str] | None:
+        """The file's header and body, if it was generated for this card's name."""
+        match = _STAMPED.fullmatch(self.found[path])
+        return match if match and match[1] == self.name else None
+
     def _is_ours(self, path: Path) -> bool:
         """Edited or not. A copy under another name is the user's."""
-        return bool((match := _STAMPED.fullmatch(self.found[path])) and match[1] == self.name) and (
-            path.stem.removeprefix(f"{self.name}_") in OPTIONAL_PARTS
-        )
+        return bool(self._stamp(path)) and path.stem.removeprefix(f"{self.name}_") in OPTIONAL_PARTS
 
     def _is_untouched(self, path: Path) -> bool:
-        match = _STAMPED.fullmatch(self.found[path])
-        return bool(match and match[1] == self.name and match[2] == _checksum(match[3]))
+        stamp = self._stamp(path)
+        return bool(stamp and stamp[2] == _checksum(stamp[3]))
 
     @property
     def stale(self) -> list[Path]:

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from scoresql.files.cells import NUMBER_PATTERNS, looks_numeric, marks_shown
+from scoresql.files.cells import NUMBER_PATTERNS, dressing, looks_numeric, marks_shown
 from scoresql.files.options import Mark
 from scoresql.names import printable
 
@@ -72,8 +72,8 @@ _SYMBOLS = str.maketrans(
 def read_number(text: str, mark: Mark | None) -> float:
     """`mark` settles numbers such as 1,234, which can be read in two ways."""
     readings = {
-        each: float(re.sub(rf"EUR|[^-0-9eE{each}]", "", re.sub("[(\u2212]", "-", text)).replace(",", "."))
-        for each in (".", ",")
+        each: float(re.sub(dressing(each), "", re.sub("[(\u2212]", "-", text)).replace(",", "."))
+        for each in get_args(Mark)
         if len(text) < _LONGEST_RANGE and re.fullmatch(NUMBER_PATTERNS[each], text)
     }
     if not readings or not all(map(math.isfinite, readings.values())):

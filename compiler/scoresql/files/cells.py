@@ -61,6 +61,11 @@ _SPREADSHEET_DAY = "[345][0-9]{4}"
 UNREADABLE = "scoresql-unreadable"
 
 
+def dressing(mark: Mark) -> str:
+    """A pattern for what is no part of a number's value: its units and the marks between its thousands."""
+    return f"EUR|[^-0-9eE(\u2212{mark}]"
+
+
 def looks_numeric(cell: str) -> bool:
     return bool(_POINT.fullmatch(cell) or _COMMA.fullmatch(cell))
 
@@ -93,7 +98,7 @@ def is_missing(cell: Sql) -> Sql:
 
 def number(cell: Sql, mark: Mark | None) -> Sql:
     """The cell as a double, or NULL. A percent sign is dropped: 13.5% is 13.5."""
-    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, literal(f"EUR|[^-0-9eE(\u2212{mark or '.'}]"))
+    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, literal(dressing(mark or ".")))
     tidy = form("TRANSLATE({0}, '(\u2212,', '--.')", bare)
     pattern = literal(NUMBER_PATTERNS[mark])
     dressed = form(

@@ -15,7 +15,7 @@ from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.kinds import Content, coded_type, content, is_word, worded_type
 from scoresql.files.layout import Layout
 from scoresql.files.marks import DecimalMarks
-from scoresql.files.options import ReadOptions
+from scoresql.files.options import Mark, ReadOptions
 from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
 from scoresql.files.workbooks import Sheet
 from scoresql.names import distinct_names, match_columns
@@ -104,13 +104,15 @@ class TextSource(EmbeddedSource):
         return super().conversion(name, wanted)
 
     def number(self, name: str, text: Sql) -> Sql:
-        mark = self.read.decimal or self._marks.of(name, self._numbers)
-        if mark is None and self._marks.points_may_group:
-            return cells.unless_grouped(text, cells.number(text, mark))
-        return cells.number(text, mark)
+        mark = self._mark(name)
+        value = cells.number(text, mark)
+        return value if mark or self._has_points(name) else cells.unless_grouped(text, value)
+
+    def _mark(self, name: str) -> Mark | None:
+        return self.read.decimal or self._marks.of(name, self._numbers)
 
     def _has_points(self, name: str) -> bool:
-        mark = self.read.decimal or self._marks.of(name, self._numbers)
+        mark = self._mark(name)
         return mark == "." if mark else not self._marks.points_may_group
 
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:

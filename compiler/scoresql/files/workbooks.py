@@ -17,7 +17,7 @@ class Sheet:
         self.has_typed_points = False
         """Whether some text, unlike a stored number, has a point that could part thousands."""
         for column in zip(*self._cells, strict=True):
-            typed = {cell for cell in column if isinstance(cell, str) and looks_numeric(cell)}
+            typed = set(filter(looks_numeric, {cell for cell in column if isinstance(cell, str)}))
             _check_percentages(column, typed, path)
             self.has_typed_points |= any("." in cell and not marks_shown([cell]) for cell in typed)
             # A stored number is spelt as the column's typed ones are, so that it reads back as itself.
@@ -31,9 +31,8 @@ class Sheet:
 
 def _check_percentages(column: Sequence[object], typed: set[str], path: Path) -> None:
     stored = (cell for cell in column if isinstance(cell, float) and 0 < cell < 1)
-    if (text := min((cell for cell in typed if "%" in cell), default=None)) and (
-        number := next(stored, None)
-    ):
+    text = min((cell for cell in typed if "%" in cell), default=None)
+    if text and (number := next(stored, None)):
         raise DataError(
             f"A column of {path} has both the text {text!r} and numbers such as {number:g}, which Excel may "
             f"show as {number:.1%}. Their scales would differ. Make the column all one or the other."

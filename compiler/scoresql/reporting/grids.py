@@ -71,9 +71,8 @@ def _bars(
 
 def shown_bins(evidence: Evidence, feature: Feature) -> list[int]:
     """The bins that some value can reach or, if those are too many, the fullest."""
-    live = [index for index, bin in enumerate(feature.bins) if bin.kind != "unseen" or feature.can_be_unseen]
     shares = evidence.bins[feature.name].shares
-    return sorted(sorted(live, key=lambda index: -shares[index])[:MOST_ROWS])
+    return sorted(sorted(feature.live_indexes, key=lambda index: -shares[index])[:MOST_ROWS])
 
 
 @chart
