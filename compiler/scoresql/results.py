@@ -19,9 +19,9 @@ from scoresql.files.options import ReadOptions
 from scoresql.names import as_names
 from scoresql.progress import step
 from scoresql.scoring.batch import card_indexes, score_columns
-from scoresql.sources import open_source
+from scoresql.sources import card_types, open_source
 from scoresql.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
-from scoresql.warehouse.source import card_types, kept_name
+from scoresql.warehouse.source import kept_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +48,7 @@ def score(
     keep = as_names(keep)
     check_outputs(card, keep, points, reasons)
     with open_source(data, db, read) as source:
-        columns = source.fetch(card_types(card), keep)
+        columns = source.fetch(card_types(card, source), keep)
     indexes = card_indexes(card, columns)
     warn_of_unseen(card, unseen_in_columns(card, columns, indexes))
     return _frame(data, columns, keep, score_columns(card, indexes, points, reasons))
@@ -62,7 +62,7 @@ def woe(
     keep = as_names(keep)
     check_woe_outputs(card, keep)
     with open_source(data, db, read) as source:
-        columns = source.fetch(card_types(card), keep)
+        columns = source.fetch(card_types(card, source), keep)
     values = [
         np.array([bin.woe or 0.0 for bin in feature.bins]).take(bins)
         for feature, bins in zip(card.features, card_indexes(card, columns), strict=True)
@@ -113,7 +113,7 @@ def write_scores(
     destination = Destination(output, into, replace)
     destination.check([data], db)
     with open_source(data, db, read, write=into is not None) as source:
-        relation = source.relation(card_types(card), keep)
+        relation = source.relation(card_types(card, source), keep)
         sql = scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons)
         step("Scoring")
         rows, unseen = destination.write([source], sql, total_of="n_unseen")

@@ -15,10 +15,11 @@ from scoresql.errors import DataError
 from scoresql.progress import inform, step
 from scoresql.scoring.baseline import baseline_from_counts
 from scoresql.scoring.values import Floats, as_numbers
+from scoresql.sources import card_types
 from scoresql.targets import MAX_SPELLINGS, outcomes_of, weight_column, wrong_weights
 from scoresql.unseen import unseen_in_database, warn_of_unseen
 from scoresql.warehouse.database import Database
-from scoresql.warehouse.source import Source, Types, card_types
+from scoresql.warehouse.source import Source, Types
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def open_sample(
 ) -> SqlSample:
     """`types` names any columns that are needed besides the card's."""
     weight = weight_column(card, weight, source.names)
-    wanted = {**card_types(card), **(types or {})}
+    wanted = {**card_types(card, source), **(types or {})}
     if weight:
         wanted[weight] = "number"
     relation = source.relation(wanted, [target])

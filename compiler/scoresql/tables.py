@@ -28,10 +28,14 @@ class Table:
             str(name) for name in (data.columns if isinstance(data, pd.DataFrame) else data.column_names)
         ]
 
-    def columns(self, wanted: Iterable[str]) -> dict[str, pa.ChunkedArray]:
-        """The wanted columns, under the names asked for."""
+    def columns(self, wanted: Iterable[str], skip_numbers: bool = False) -> dict[str, pa.ChunkedArray]:
+        """The wanted columns, under the names asked for. `skip_numbers` spares converting a DataFrame's."""
         position = {name: i for i, name in enumerate(self.names)}
-        found = {name: self._column(position[own]) for name, own in match_columns(wanted, self.names).items()}
+        places = {name: position[own] for name, own in match_columns(wanted, self.names).items()}
+        if skip_numbers and not isinstance(self.data, pa.Table):
+            kinds = [dtype.kind for dtype in self.data.dtypes]
+            places = {name: place for name, place in places.items() if kinds[place] not in "iuf"}
+        found = {name: self._column(place) for name, place in places.items()}
         # Polars gives string views, for which Arrow lacks most functions.
         return {
             name: column.cast(pa.large_string()) if pa.types.is_string_view(column.type) else column

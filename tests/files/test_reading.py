@@ -360,6 +360,11 @@ def test_a_short_year_is_of_this_century_or_refused(saved):
         read_as(saved("id,x\n1,01/24\n"), {"x": "date"})
 
 
+def test_one_column_beside_an_unnamed_index(saved):
+    assert read_as(saved(",x\n0,5\n1,7\n"), {"x": "number"}) == [5, 7]
+    assert read_as(saved(",Loans\nid,x\n0,5\n1,7\n"), {"x": "number"}) == [5, 7]
+
+
 def test_one_column_with_decimal_commas(saved):
     assert read_as(saved("x\n3,5\n20,5\n7\n"), {"x": "number"}) == [3.5, 20.5, 7]
 
@@ -384,3 +389,9 @@ def test_a_vast_last_line_is_refused_in_a_gzip_file_too(saved):
         scoresql.score(
             CARD, saved(gzip.compress(f"{CLEAN}1,1,{'x' * 20_000_000}\n".encode(), 1), "loans.csv.gz")
         )
+
+
+def test_a_workbooks_errors_read_as_they_do_in_csv(tmp_path):
+    assert scoresql.score(CARD, workbook_of(tmp_path, 1, "#N/A"))["score"].tolist() == [11, 13]
+    with pytest.raises(DataError, match="'#DIV/0!' in data row 2, where a number is expected"):
+        scoresql.score(CARD, workbook_of(tmp_path, 1, "#DIV/0!"))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
-from scoresql.files.cells import NUMBER_PATTERNS, dressing, looks_numeric, marks_shown
+from scoresql.files.cells import looks_numeric, marks_shown, number_value
 from scoresql.files.options import Mark
 from scoresql.names import printable
 
@@ -72,9 +72,9 @@ _SYMBOLS = str.maketrans(
 def read_number(text: str, mark: Mark | None) -> float:
     """`mark` settles numbers such as 1,234, which can be read in two ways."""
     readings = {
-        each: float(re.sub(dressing(each), "", re.sub("[(\u2212]", "-", text)).replace(",", "."))
+        each: number
         for each in get_args(Mark)
-        if len(text) < _LONGEST_RANGE and re.fullmatch(NUMBER_PATTERNS[each], text)
+        if len(text) < _LONGEST_RANGE and (number := number_value(text, each)) is not None
     }
     if not readings or not all(map(math.isfinite, readings.values())):
         raise Unclear(f"has {text[:60]!r} where a number is expected. Correct it.")

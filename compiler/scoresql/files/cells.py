@@ -61,9 +61,16 @@ _SPREADSHEET_DAY = "[345][0-9]{4}"
 UNREADABLE = "scoresql-unreadable"
 
 
-def dressing(mark: Mark) -> str:
+def _dressing(mark: Mark) -> str:
     """A pattern for what is no part of a number's value: its units and the marks between its thousands."""
     return f"EUR|[^-0-9eE(\u2212{mark}]"
+
+
+def number_value(cell: str, mark: Mark) -> float | None:
+    """In Python, what `number` is in SQL."""
+    if not re.fullmatch(NUMBER_PATTERNS[mark], cell):
+        return None
+    return float(re.sub(_dressing(mark), "", cell).translate(str.maketrans("(\u2212,", "--.")))
 
 
 def looks_numeric(cell: str) -> bool:
@@ -98,7 +105,7 @@ def is_missing(cell: Sql) -> Sql:
 
 def number(cell: Sql, mark: Mark | None) -> Sql:
     """The cell as a double, or NULL. A percent sign is dropped: 13.5% is 13.5."""
-    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, literal(dressing(mark or ".")))
+    bare = form("REGEXP_REPLACE({0}, {1}, '', 'g')", cell, literal(_dressing(mark or ".")))
     tidy = form("TRANSLATE({0}, '(\u2212,', '--.')", bare)
     pattern = literal(NUMBER_PATTERNS[mark])
     dressed = form(

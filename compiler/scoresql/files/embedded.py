@@ -9,7 +9,7 @@ from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
 from scoresql.files.options import DateOrder, ReadOptions
 from scoresql.warehouse.duck import DuckDB
-from scoresql.warehouse.source import SUITS, Source, Types, Wanted
+from scoresql.warehouse.source import EVIDENCE_ROWS, SUITS, Source, Types, Wanted
 
 
 class EmbeddedSource(Source):
@@ -56,6 +56,18 @@ class EmbeddedSource(Source):
 
     def cell(self, name: str) -> Sql:
         return form("src.{0}", self.writer.quoted(name))
+
+    def first_texts(self, names: Iterable[str]) -> dict[str, list[str]]:
+        texts = {name: own for name, own in self.stored(names).items() if self.types[own].kind == "text"}
+        if not texts:
+            return {}
+        select_list = joined(map(self.cell, texts.values()))
+        rows = self.database.fetch(
+            form("SELECT {0} FROM {1} AS src LIMIT {2}", select_list, self.sql, EVIDENCE_ROWS)
+        )
+        return {
+            name: column.drop_null().to_pylist() for name, column in zip(texts, rows.columns, strict=True)
+        }
 
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:
         stored, aliases = self.stored([*types, *keep]), Aliases(self.writer, reserved=self.types)

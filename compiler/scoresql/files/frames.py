@@ -15,7 +15,7 @@ from scoresql.names import distinct_names
 from scoresql.scoring.values import value_type
 from scoresql.tables import Table
 from scoresql.warehouse.duck import DuckDB, embedded
-from scoresql.warehouse.source import Source, Types, kept_name
+from scoresql.warehouse.source import EVIDENCE_ROWS, Source, Types, kept_name
 
 
 class FrameSource(Source):
@@ -29,6 +29,13 @@ class FrameSource(Source):
     @property
     def names(self) -> list[str]:
         return self._table.names
+
+    def first_texts(self, names: Iterable[str]) -> dict[str, list[str]]:
+        return {
+            name: column[:EVIDENCE_ROWS].drop_null().to_pylist()
+            for name, column in self._table.columns(names, skip_numbers=True).items()
+            if value_type(column) == "text"
+        }
 
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:
         keep = list(keep)

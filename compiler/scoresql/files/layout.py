@@ -47,9 +47,16 @@ def _fit(rows: list[list[str]]) -> tuple[tuple[bool, float, int], int]:
     fullest = max((_filled(row) for row in rows if len(row) == width), default=0)
     # A title has fewer cells than the table, even when a spreadsheet has padded it with delimiters.
     start = next((i for i, row in enumerate(rows) if _filled(row) > fullest / 2 and len(row) >= fullest), 0)
+    # Above an unnamed index and one column, as pandas saves them, the header is only half filled.
+    if width == 2 and start and _is_unnamed_index(rows[start - 1], rows[start]):
+        start -= 1
     # Splitting 1,5;2,5 at its commas also gives even rows, but leaves no header.
     headed = width > 1 and not any(map(looks_numeric, rows[start][1:-1]))
     return (headed, round(times / max(widths.total(), 1), 1), width - start), start
+
+
+def _is_unnamed_index(row: list[str], below: list[str]) -> bool:
+    return len(row) == 2 and not row[0] and bool(row[1].strip()) and looks_numeric(below[0])
 
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:

@@ -20,9 +20,8 @@ from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
 from scoresql.files.workbooks import Sheet
 from scoresql.names import distinct_names, match_columns
 from scoresql.warehouse.duck import DuckDB
-from scoresql.warehouse.source import Types, Wanted, kept_name
+from scoresql.warehouse.source import EVIDENCE_ROWS, Types, Wanted, kept_name
 
-_EVIDENCE_ROWS = 1_000
 _TOTALS = ("Total", "TOTAL", "total", "Totals", "Total:", "Grand Total", "Grand total")
 _TOTAL_TAG = "scoresql-total "
 
@@ -41,12 +40,13 @@ class TextSource(EmbeddedSource):
     def __init__(
         self, database: DuckDB, path: Path, title: str, layout: Layout, read: ReadOptions, sheet: Sheet | None
     ) -> None:
-        self.delimiter = None if sheet else layout.delimiter
+        self.delimiter, self.is_workbook = None if sheet else layout.delimiter, bool(sheet)
         self._spelt = [name or f"column_{position}" for position, name in enumerate(layout.header, 1)]
         # DuckDB needs distinct names, though a repeated one matters only if a task uses it.
         self._header = distinct_names(self._spelt)
-        rows = [row for row in layout.sample[:_EVIDENCE_ROWS] if len(row) == len(self._header)]
-        self._first_cells = {name: {row[i] for row in rows} for i, name in enumerate(self._header)}
+        rows = [row for row in layout.sample[:EVIDENCE_ROWS] if len(row) == len(self._header)]
+        self._first_texts = {name: [row[i] for row in rows] for i, name in enumerate(self._header)}
+        self._first_cells = {name: set(texts) for name, texts in self._first_texts.items()}
         self._marks = DecimalMarks(self._first_cells, self.delimiter, bool(sheet and sheet.has_typed_points))
         scan = csv_scan(path, self._header, layout.delimiter, layout.skip)
         self._inferring, self._numbers, self._plain = False, set[str](), set[str]()
@@ -59,6 +59,9 @@ class TextSource(EmbeddedSource):
     @property
     def names(self) -> list[str]:
         return self._spelt
+
+    def first_texts(self, names: Iterable[str]) -> dict[str, list[str]]:
+        return {name: self._first_texts[found] for name, found in self.stored(names).items()}
 
     def explain(self, message: str) -> ScoresqlError:
         if "utf-8" in message.lower() and "unicode" in message.lower():

@@ -55,7 +55,7 @@ def _cells(path: Path, sheet: str | None) -> Sequence[Sequence[object]]:
             filled = {name: each for name, each in sheets.items() if each.height}
             if len(filled) > 1:
                 raise DataError(f"{path} has the sheets {listing(filled)}. Choose one with --sheet.")
-            return [row for each in filled.values() for row in each.to_python()]
+            return [row for each in filled.values() for row in each.to_python(preserve_errors=True)]
     except python_calamine.CalamineError as error:
         raise DataError(f"Cannot read {path} as a workbook: {error}. Save it again, or as CSV.") from error
 
@@ -63,4 +63,5 @@ def _cells(path: Path, sheet: str | None) -> Sequence[Sequence[object]]:
 def _cell_text(cell: object, mark: Mark) -> object:
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() and abs(cell) < 2**53 else repr(cell).replace(".", mark)
-    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else cell
+    # Only an error has a value: the text that Excel shows and would write to CSV, such as #REF!.
+    return cell.isoformat(" ") if isinstance(cell, datetime.datetime) else getattr(cell, "value", cell)

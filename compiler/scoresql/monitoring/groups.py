@@ -12,8 +12,9 @@ from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.writer import form
 from scoresql.errors import DataError
 from scoresql.files import cells
+from scoresql.sources import card_types
 from scoresql.warehouse.database import Kind
-from scoresql.warehouse.source import SUITS, Source, TableSource, Wanted, card_types
+from scoresql.warehouse.source import SUITS, Source, TableSource, Wanted
 
 MAX_GROUPS = 5_000
 _LABELS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
@@ -36,7 +37,7 @@ def plan_groups(
             types[period] = date_type(source, kind)
     for name in grouping.names if grouping.every == "value" else filter(None, [by]):
         _check_groups(source, name)
-    return grouping, types | card_types(card)
+    return grouping, types | card_types(card, source)
 
 
 def _check_groups(source: Source, name: str) -> None:

@@ -17,11 +17,11 @@ from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, key_types, plan_groups
 from scoresql.monitoring.together import beside, open_beside
 from scoresql.progress import step, warn
-from scoresql.sources import open_source
+from scoresql.sources import card_types, open_source
 from scoresql.sql_sample import SqlSample, check_weights, score_counts
 from scoresql.targets import weight_column
 from scoresql.warehouse.database import Database
-from scoresql.warehouse.source import Types, card_types
+from scoresql.warehouse.source import Types
 
 
 @takes_card
@@ -60,7 +60,10 @@ def monitor(
         if baseline is not None:
             guest = open_beside(source, baseline, read, stack)
             other = beside(
-                source, guest, stack, {**key_types(guest, [by] if by else []), **card_types(card), **weighing}
+                source,
+                guest,
+                stack,
+                {**key_types(guest, [by] if by else []), **card_types(card, guest), **weighing},
             )
             _check_weights(database, other, weight)
         if not card.score_baseline:

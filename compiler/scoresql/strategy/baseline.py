@@ -16,10 +16,10 @@ from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.targets import checked_weights, read_target
 from scoresql.scoring.values import Floats, as_numbers
-from scoresql.sources import open_source
+from scoresql.sources import card_types, open_source
 from scoresql.targets import weight_column
 from scoresql.unseen import unseen_in_columns, warn_of_unseen
-from scoresql.warehouse.source import card_types, kept_name
+from scoresql.warehouse.source import kept_name
 
 # "Just above the cut-off" is this lowest-scoring share of those who reach it.
 NEAR_SHARE = 0.1
@@ -46,7 +46,7 @@ def binned_rows(
     with open_source(data, db, read) as source:
         weight = weight_column(card, weight, source.names)
         columns = source.fetch(
-            card_types(card) | ({weight: "number"} if weight else {}), [target] if target else []
+            card_types(card, source) | ({weight: "number"} if weight else {}), [target] if target else []
         )
     indexes = card_indexes(card, columns)
     warn_of_unseen(card, unseen_in_columns(card, columns, indexes))

@@ -17,9 +17,9 @@ from scoresql.files.options import ReadOptions
 from scoresql.metrics import separation
 from scoresql.progress import inform, step
 from scoresql.scoring.values import Floats, as_numbers
-from scoresql.sources import open_source
+from scoresql.sources import card_types, open_source
 from scoresql.sql_sample import check_both_classes, open_sample
-from scoresql.warehouse.source import Source, Wanted, card_types
+from scoresql.warehouse.source import Source, Wanted
 
 DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
@@ -149,9 +149,9 @@ def _joint_counts(
 ) -> list[Floats]:
     """Both scores, then the goods, bads and rows with no outcome at each pair of them."""
     types: dict[str, Wanted | None] = (
-        {challenger: "number"} if isinstance(challenger, str) else card_types(challenger)
+        {challenger: "number"} if isinstance(challenger, str) else card_types(challenger, source)
     )
-    for name, own in card_types(champion).items():
+    for name, own in card_types(champion, source).items():
         if types.get(name, own) != own:
             if {own, types[name]} != {"text", "trimmed"}:
                 raise OptionError(

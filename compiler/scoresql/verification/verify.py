@@ -18,14 +18,14 @@ from scoresql.files.options import ReadOptions
 from scoresql.names import as_names
 from scoresql.progress import step
 from scoresql.scoring.values import Column
-from scoresql.sources import open_source
+from scoresql.sources import card_types, open_source
 from scoresql.verification.deployed import Deployed
 from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
 from scoresql.verification.probes import Probes, make_probes, storages_for
 from scoresql.warehouse.connect import connect
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.duck import DuckDB, embedded
-from scoresql.warehouse.source import Source, card_types
+from scoresql.warehouse.source import Source
 
 
 @takes_card
@@ -87,7 +87,7 @@ class _Check:
 
     def data(self, source: Source, key: list[str]) -> None:
         names = [feature.name for feature in self.card.features]
-        relation = source.relation(card_types(self.card), key)
+        relation = source.relation(card_types(self.card, source), key)
         # The inputs come back beside the results, so no key or order is needed to pair them.
         carried = [*map(relation.column, names), *map(relation.raw, key)]
         step("Comparing rows")

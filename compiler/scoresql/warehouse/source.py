@@ -1,6 +1,5 @@
 """Data that SQL can read, with its columns checked against what a task expects."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -8,7 +7,6 @@ from typing import Literal
 
 import pyarrow as pa
 
-from scoresql.card import Card, Feature
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.errors import DataError
@@ -19,6 +17,8 @@ Wanted = Literal["number", "text", "trimmed", "boolean", "date"]
 """`trimmed` is text whose surrounding spaces, or .0 after an integer, are only how a text file was saved."""
 Types = Mapping[str, Wanted | None]
 """The columns that a task needs. None takes a column as its storage or, in a text file, its content says."""
+EVIDENCE_ROWS = 1_000
+"""The first rows, from which the way that numbers are written is judged."""
 
 SUITS: dict[Wanted, tuple[Kind, ...]] = {
     "number": ("integer", "float", "decimal"),
@@ -30,23 +30,11 @@ SUITS: dict[Wanted, tuple[Kind, ...]] = {
 }
 
 
-def card_types(card: Card) -> dict[str, Wanted | None]:
-    return {feature.name: "trimmed" if _can_trim(feature) else feature.type for feature in card.features}
-
-
-def _can_trim(feature: Feature) -> bool:
-    """Whether trimming leaves each of the card's own categories in its bin."""
-    bins = feature.value_indexes
-    return feature.type == "text" and all(
-        str(value).strip() and bins.get(re.sub(r"^(-?[0-9]+)\.0$", r"\1", str(value).strip())) == index
-        for value, index in bins.items()
-    )
-
-
 class Source(ABC):
     database: Database
     sql: Sql
     """The whole source, as a FROM clause names it."""
+    is_workbook = False
 
     @cached_property
     def writer(self) -> Writer:
@@ -64,6 +52,10 @@ class Source(ABC):
     def stored(self, names: Iterable[str]) -> dict[str, str]:
         """The stored name of each of these columns."""
         return match_columns(names, self.names)
+
+    def first_texts(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """The first cells of those columns that would be converted from text."""
+        return {}
 
     @abstractmethod
     def relation(self, types: Types, keep: Iterable[str] = ()) -> Relation:
