@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
+from collections.abc import KeysView
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -139,8 +140,13 @@ class Card(Frozen):
         return names
 
     @cached_property
-    def feature_names(self) -> frozenset[str]:
-        return frozenset(feature.name for feature in self.features)
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(feature.name for feature in self.features)
+
+    @property
+    def feature_names(self) -> KeysView[str]:
+        """A set in card order, so that messages list names alike on every run."""
+        return self._names.keys()
 
     @cached_property
     def reason_codes(self) -> tuple[str, ...]:
