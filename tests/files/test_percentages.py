@@ -1,13 +1,13 @@
 """13.5% is 13.5 as text and 0.135 in a workbook. Neither may meet a card that was built on the other."""
 
 import numpy as np
-import openpyxl
 import pandas as pd
 import pytest
 
 import scoresql
 from scoresql.errors import DataError
 from tests.cards import card_of, ranges
+from tests.files.sheets import saved_workbook
 
 PERCENT = card_of(ranges("rate", [8, 12, 16], [1, 2, 3, 4], missing=0, special={-1: 9}))
 FRACTION = card_of(ranges("rate", [0.08, 0.12, 0.16], [1, 2, 3, 4], missing=0))
@@ -15,11 +15,7 @@ RATES = [7.25, 0, 13.5, 21]
 
 
 def workbook(folder, cells):
-    book = openpyxl.Workbook()
-    for row in [["id", "rate"], *enumerate(cells)]:
-        book.active.append(row)
-    book.save(path := folder / "loans.xlsx")
-    return path
+    return saved_workbook(folder, [["id", "rate"], *enumerate(cells)])
 
 
 def scores(card, data):

@@ -14,6 +14,7 @@ from scoresql import ReadOptions
 from scoresql.errors import DataError, OptionError
 from scoresql.sources import open_source
 from tests.cards import card_of, categories, ranges
+from tests.files.sheets import saved_workbook
 
 CARD = card_of(
     ranges("income", [1234.5], [1, 2], missing=3),
@@ -282,11 +283,7 @@ def test_too_many_columns(saved):
 
 
 def workbook_of(folder, *incomes):
-    book = openpyxl.Workbook()
-    for row in [["income", "code"], *([income, "01"] for income in incomes)]:
-        book.active.append(row)
-    book.save(path := folder / "loans.xlsx")
-    return path
+    return saved_workbook(folder, [["income", "code"], *([income, "01"] for income in incomes)])
 
 
 @pytest.mark.parametrize("decimal", [None, ","])

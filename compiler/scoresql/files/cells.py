@@ -89,6 +89,11 @@ def marks_shown(cells: Iterable[str]) -> set[Mark]:
     return marks
 
 
+def column_mark(numbers: Iterable[str]) -> Mark:
+    """A comma if these cells prove it, and otherwise a point."""
+    return "," if "," in marks_shown(numbers) else "."
+
+
 def literal(text: str) -> Sql:
     """Text of our own. A Writer would split it at each backslash, which is slow to plan for every column."""
     return Sql("'" + text.replace("'", "''") + "'")

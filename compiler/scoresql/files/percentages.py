@@ -11,7 +11,6 @@ import numpy as np
 from scoresql.card import Feature
 from scoresql.errors import DataError
 from scoresql.files import cells
-from scoresql.files.options import Mark
 from scoresql.scoring.bins import number_indexes
 from scoresql.scoring.values import Floats
 
@@ -48,9 +47,9 @@ def check_percentages(feature: Feature, texts: Sequence[str], workbook: bool) ->
 
 def _values(feature: Feature, texts: Sequence[str]) -> Floats:
     """The numbers among `texts` that the feature's ranges take."""
-    numeric = list(filter(cells.looks_numeric, texts))
-    mark: Mark = "," if "," in cells.marks_shown(numeric) else "."
-    values = (cells.number_value(text, mark) for text in numeric)
+    numeric = set(filter(cells.looks_numeric, set(texts)))
+    mark = cells.column_mark(numeric)
+    values = map({text: cells.number_value(text, mark) for text in numeric}.get, texts)
     return np.array([value for value in values if value is not None and value not in feature.value_indexes])
 
 

@@ -109,7 +109,7 @@ class TextSource(EmbeddedSource):
     def number(self, name: str, text: Sql) -> Sql:
         mark = self._mark(name)
         value = cells.number(text, mark)
-        return value if mark or self._has_points(name) else cells.unless_grouped(text, value)
+        return cells.unless_grouped(text, value) if mark is None and self._marks.points_may_group else value
 
     def _mark(self, name: str) -> Mark | None:
         return self.read.decimal or self._marks.of(name, self._numbers)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from scoresql.errors import DataError, OptionError, listing, suggestion
-from scoresql.files.cells import looks_numeric, marks_shown
+from scoresql.files.cells import column_mark, looks_numeric, marks_shown
 from scoresql.files.options import Mark, ReadOptions
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -21,7 +21,7 @@ class Sheet:
             _check_percentages(column, typed, path)
             self.has_typed_points |= any("." in cell and not marks_shown([cell]) for cell in typed)
             # A stored number is spelt as the column's typed ones are, so that it reads back as itself.
-            self._marks.append(read.decimal or ("," if "," in marks_shown(typed) else "."))
+            self._marks.append(read.decimal or column_mark(typed))
 
     def rows(self) -> Iterator[list[object]]:
         """They can be taken once, and are then let go."""

@@ -29,9 +29,7 @@ def score_one(
     if type(applicant) is dict and applicant.keys() >= card.feature_names:
         values = [applicant[feature.name] for feature in card.features]
     else:
-        keys = match_columns(
-            [feature.name for feature in card.features], [str(key) for key in dict(applicant)]
-        )
+        keys = match_columns(card.feature_names, [str(key) for key in dict(applicant)])
         values = [applicant[key] for key in keys.values()]
     bins = [
         feature.bins[_bin_index(feature, value)] for feature, value in zip(card.features, values, strict=True)

@@ -86,7 +86,7 @@ class _Check:
         return form("({0})", probes.rows_sql(self.writer))
 
     def data(self, source: Source, key: list[str]) -> None:
-        names = [feature.name for feature in self.card.features]
+        names = list(self.card.feature_names)
         relation = source.relation(card_types(self.card, source), key)
         # The inputs come back beside the results, so no key or order is needed to pair them.
         carried = [*map(relation.column, names), *map(relation.raw, key)]
