@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from scoresql.metrics import separation
+from scoresql.support.metrics import separation
 from tests.counting import counts_by_score
 
 ROWS = st.lists(st.tuples(st.integers(0, 6), st.booleans(), st.integers(1, 4)), min_size=2, max_size=30)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 import scoresql
+from scoresql.card.layout import VERSION
 
 CARDS = sorted((Path(__file__).parent / "released").glob("*/*.json"))
 
@@ -15,7 +16,7 @@ CARDS = sorted((Path(__file__).parent / "released").glob("*/*.json"))
 def test_a_released_card(path):
     card, saved = scoresql.load(path), json.loads(path.read_text("utf-8"))
     assert card.fingerprint == saved["fingerprint"]
-    assert json.loads(card.to_json()) == saved
+    assert json.loads(card.to_json()) == saved | {"version": VERSION}
 
     cases = [json.loads(line) for line in path.with_suffix(".jsonl").read_text("utf-8").splitlines()]
     rows = pa.Table.from_pylist([case["given"] for case in cases])

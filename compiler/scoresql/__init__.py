@@ -9,12 +9,10 @@ if TYPE_CHECKING:
     from scoresql.card import Card as Card
     from scoresql.card import load as load
     from scoresql.codegen.label import LabelRules as LabelRules
-    from scoresql.compiling import to_sql as to_sql
-    from scoresql.compiling import woe_sql as woe_sql
+    from scoresql.data.options import ReadOptions as ReadOptions
     from scoresql.dbt_project.project import dbt as dbt
     from scoresql.exchange.exporting import export_card as export_card
     from scoresql.exchange.importing import import_card as import_card
-    from scoresql.files.options import ReadOptions as ReadOptions
     from scoresql.monitoring.compiling import label_sql as label_sql
     from scoresql.monitoring.compiling import monitor_sql as monitor_sql
     from scoresql.monitoring.compiling import performance_sql as performance_sql
@@ -24,9 +22,11 @@ if TYPE_CHECKING:
     from scoresql.monitoring.stability import monitor as monitor
     from scoresql.monitoring.stored import check_scores as check_scores
     from scoresql.reporting.report import report as report
-    from scoresql.results import score as score
-    from scoresql.results import woe as woe
-    from scoresql.results import write_scores as write_scores
+    from scoresql.results.queries import to_sql as to_sql
+    from scoresql.results.queries import woe_sql as woe_sql
+    from scoresql.results.scores import score as score
+    from scoresql.results.scores import woe as woe
+    from scoresql.results.scores import write_scores as write_scores
     from scoresql.scoring.single import score_one as score_one
     from scoresql.strategy.baseline import set_baseline as set_baseline
     from scoresql.strategy.blend import blend as blend
@@ -49,12 +49,12 @@ _HOMES = {
     "train": "training.train",
     "bins": "training.explore",
     "to_spec": "training.spec_text",
-    "ReadOptions": "files.options",
-    "to_sql": "compiling",
-    "woe_sql": "compiling",
-    "score": "results",
-    "woe": "results",
-    "write_scores": "results",
+    "ReadOptions": "data.options",
+    "to_sql": "results.queries",
+    "woe_sql": "results.queries",
+    "score": "results.scores",
+    "woe": "results.scores",
+    "write_scores": "results.scores",
     "dbt": "dbt_project.project",
     "verify": "verification.verify",
     "verify_sql": "verification.standalone",

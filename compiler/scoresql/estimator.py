@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError, OptionError, listing
-from scoresql.results import score
+from scoresql.results.scores import score
 from scoresql.targets import outcomes_of
 from scoresql.training.spec import SpecLike
 from scoresql.training.train import train

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from scoresql.card import Card, Feature
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
 from scoresql.files.frames import FrameSource
 from scoresql.files.opening import open_file
-from scoresql.files.options import ReadOptions
 from scoresql.files.percentages import check_percentages
 from scoresql.warehouse.connect import connect
 from scoresql.warehouse.source import Source, TableSource, Wanted

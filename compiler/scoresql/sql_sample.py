@@ -9,15 +9,15 @@ import pyarrow as pa
 from scoresql.card import Card, ScoreBaseline
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.weights import row_weight, weight_faults_sql
 from scoresql.codegen.writer import Sql, form, joined, render
 from scoresql.errors import DataError
-from scoresql.progress import inform, step
+from scoresql.sample.sql import row_weight, weight_faults_sql
+from scoresql.sample.unseen import unseen_in_database, warn_of_unseen
 from scoresql.scoring.baseline import baseline_from_counts
-from scoresql.scoring.values import Floats, as_numbers
 from scoresql.sources import card_types
+from scoresql.support.columns import Floats, as_numbers
+from scoresql.support.progress import inform, step
 from scoresql.targets import MAX_SPELLINGS, outcomes_of, weight_column, wrong_weights
-from scoresql.unseen import unseen_in_database, warn_of_unseen
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.source import Source, Types
 

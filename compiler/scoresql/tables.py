@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from scoresql.errors import DataError
-from scoresql.names import match_columns
+from scoresql.support.names import match_columns
 
 
 class Table:

@@ -6,8 +6,9 @@ from typing import Any
 
 from scoresql.card import Card, Value
 from scoresql.errors import DataError, listing
-from scoresql.names import MISSING_WORDS, folded
-from scoresql.progress import inform
+from scoresql.support.cells import MISSING_WORDS
+from scoresql.support.names import folded
+from scoresql.support.progress import inform
 
 MAX_TARGET_VALUES = 20
 # Room for several spellings of each value.

@@ -88,7 +88,7 @@ def test_changes_are_listed_just_when_fingerprints_differ(old, new):
         (lambda text: "", "JSON is not valid"),
         (lambda text: "[" * 100_000, "JSON is not valid"),
         (lambda text: "[1]", "not a scoresql card"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*Upgrade scoresql"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "newer.*Upgrade scoresql"),
         (
             lambda text: text.replace('"points": 14', '"points": 15'),
             'edited or damaged.*set "fingerprint" to',

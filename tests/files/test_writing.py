@@ -3,7 +3,7 @@ import pyarrow as pa
 import pytest
 
 import scoresql
-from scoresql import destination
+from scoresql.data import destination
 from scoresql.errors import DataError, OptionError, OutputError
 from tests.cards import card_of, categories, ranges
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import scoresql
-from scoresql.metrics import separation
+from scoresql.support.metrics import separation
 from tests.counting import counts_by_score
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from statsmodels.stats.outliers_influence import variance_inflation_factor
 
 import scoresql
-from scoresql import threads
 from scoresql.errors import DataError
 from scoresql.scoring.batch import card_indexes
+from scoresql.support import threads
 from scoresql.tables import Table
 from scoresql.training import search
 from scoresql.training.crossing import BinDesign

@@ -8,7 +8,7 @@ import scoresql
 from scoresql.card import Scale
 from scoresql.demo.book import loan_book
 from scoresql.errors import DatabaseError, DataError, OutputError
-from scoresql.unseen import Unseen
+from scoresql.sample.unseen import Unseen
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.dialects.engines import largest_method, started
 from tests.monitoring.reference import applications, with_baseline

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pytest
 
 import scoresql
-from scoresql.files import writing
+from scoresql.data import writing
 from scoresql.verification import verify
 from scoresql.warehouse import postgres as driver
 from tests.cards import card_of, ranges

@@ -10,7 +10,7 @@ import pytest
 
 import scoresql
 from scoresql.errors import DatabaseError, DataError, OutputError
-from scoresql.unseen import Unseen
+from scoresql.sample.unseen import Unseen
 from tests.cards import LOANS, card_of, ranges
 
 ROWS = pa.table(

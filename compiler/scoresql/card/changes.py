@@ -55,6 +55,7 @@ def _bins(feature: Feature, bins: tuple[Bin, ...] | list[Bin]) -> str:
 
 def _feature_changes(old: Feature, new: Feature) -> Iterator[str]:
     yield from _differing("type", old.type, new.type)
+    yield from _differing("matching of text", old.match, new.match)
 
     def by_content(feature: Feature) -> dict[object, Bin]:
         side = {"range": feature.closed}

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from scoresql.card.base import number_text
 from scoresql.card.feature import MAX_CATEGORIES, Bin, Feature
-from scoresql.names import printable
+from scoresql.support.names import printable
 
 if TYPE_CHECKING:
     from scoresql.card.model import Card

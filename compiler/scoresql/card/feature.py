@@ -8,12 +8,14 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from scoresql.card.base import Count, Flag, Frozen, Many, Name, Number, Text, Value, number_text, value_text
+from scoresql.support import cells
+from scoresql.support.kinds import ValueType as ValueType
 
 MAX_BINS = 1_000
 MAX_CATEGORIES = 10_000
 
 BinKind = Literal["range", "category", "special", "missing", "unseen"]
-ValueType = Literal["number", "text", "boolean"]
+Match = Literal["exact", "normalised"]
 PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
 
 
@@ -68,6 +70,10 @@ class Feature(Frozen):
     description: Text | None = None
     closed: Literal["left", "right"] = "left"
     """The side on which ranges include their end."""
+    match: Match = "exact"
+    """Whether text that is not listed as it is may still match in another spelling."""
+    percent: Flag = False
+    """Whether development values were written as percentages, so that 13.5% is known to mean 13.5."""
     whole: Flag = False
     """Whether development values were all whole numbers. It only steers SQL towards a faster form."""
     coefficient: Number | None = None
@@ -87,6 +93,7 @@ class Feature(Frozen):
             "has more than one missing bin": kinds["missing"] > 1,
             "has both ranges and categories": kinds["range"] and kinds["category"],
             "has ranges, so its type must be number": kinds["range"] and self.type != "number",
+            "is not text, so it takes no match": self.match != "exact" and self.type != "text",
             "has ranges that do not run in order, without gap or overlap, from -inf to inf": (
                 ends[::2] != ends[1::2] or None in ends[2:-2]
             ),
@@ -127,6 +134,35 @@ class Feature(Frozen):
     def value_indexes(self) -> dict[Value, int]:
         """The bin of each special code and category."""
         return {value: i for i, bin in enumerate(self.bins) for value in bin.values}
+
+    @cached_property
+    def spelling_indexes(self) -> dict[str, int]:
+        """The bin of each normalised text, for text that `value_indexes` lacks. Any other text is unseen."""
+        if self.match == "exact" and self.type != "boolean":
+            return {}
+        listed = {value_text(value): index for value, index in self.value_indexes.items()}
+        own = [(cells.normalised(text), index) for text, index in listed.items()]
+        others = [(other, index) for text, index in listed.items() for other in cells.other_spellings(text)]
+        missing: tuple[str, ...] = cells.MISSING_TEXTS
+        if self.type == "boolean" or cells.are_flags(listed):
+            missing = cells.MISSING_WORDS
+            for text, index in own:
+                flag = cells.FLAGS.get(text)
+                others += [(other, index) for other, same in cells.FLAGS.items() if same is flag]
+        indexes = dict.fromkeys(missing, self.missing_index)
+        # A category's own spelling overrules the others, and a spelling that two bins claim goes to neither.
+        for claims in (others, own):
+            claimed: dict[str, int] = {}
+            for text, index in claims:
+                claimed[text] = index if claimed.get(text, index) == index else self.unseen_index
+            indexes |= claimed
+        return {text: index for text, index in indexes.items() if index != self.unseen_index}
+
+    def text_index(self, text: str) -> int:
+        """The bin that this text takes, in a feature of categories or flags."""
+        if text in self.value_indexes:
+            return self.value_indexes[text]
+        return self.spelling_indexes.get(cells.normalised(text), self.unseen_index)
 
     @property
     def can_be_unseen(self) -> bool:

@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from scoresql.atomic import PathLike, check_writable
 from scoresql.errors import OutputError
+from scoresql.support.atomic import PathLike, check_writable
 
 FORMAT = "scoresql-card"
-VERSION = 1
+VERSION = 2
 
 
 def card_text(fingerprint: str, content: dict[str, Any]) -> str:

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from scoresql.atomic import PathLike, write_text
 from scoresql.card.base import Count, Frozen, Many, Number
 from scoresql.card.feature import Feature
 from scoresql.card.layout import card_text, check_card_path
 from scoresql.card.policy import Band, Policy, Reasons
 from scoresql.card.record import Training
 from scoresql.card.scale import Scale
+from scoresql.support.atomic import PathLike, write_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +34,7 @@ _SCORING_CONTENT: Any = {
     "reasons": {"wording"},
     "features": {
         "__all__": {
-            **dict.fromkeys(["name", "type", "closed", "reason", "baseline"], True),
+            **dict.fromkeys(["name", "type", "closed", "match", "reason", "baseline"], True),
             "bins": {"__all__": {"kind", "lower", "upper", "values", "points", "reason"}},
         }
     },

@@ -6,11 +6,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from scoresql.atomic import PathLike
 from scoresql.card.base import first_problem
 from scoresql.card.layout import FORMAT, VERSION
 from scoresql.card.model import Card
 from scoresql.errors import CardError
+from scoresql.support.atomic import PathLike
 
 MAX_BYTES = 50_000_000
 MAX_PARTS = 2_000_000

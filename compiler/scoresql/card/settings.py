@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError, model_validator
 
-from scoresql.atomic import PathLike
 from scoresql.card.base import Frozen, first_problem
 from scoresql.errors import OptionError, listing, suggestion
+from scoresql.support.atomic import PathLike
 
 MAX_BYTES = 10_000_000
 MAX_DEPTH = 12

@@ -21,7 +21,7 @@ from scoresql.cli.options import (
     output_option,
 )
 from scoresql.cli.printing import print_text
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 
 def dbt(

@@ -25,10 +25,10 @@ from scoresql.cli.options import (
 )
 from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
 from scoresql.cli.saving import check_card_path, save_card
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.names import printable
-from scoresql.progress import inform
+from scoresql.support.names import printable
+from scoresql.support.progress import inform
 
 _ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
 _SHOWN_STEPS = 20

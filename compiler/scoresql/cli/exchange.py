@@ -18,9 +18,9 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.saving import check_card_path
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 
 @reads_files()

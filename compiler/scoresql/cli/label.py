@@ -20,9 +20,9 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.printing import print_rows, print_text
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 
 @reads_files(dates=True)

@@ -26,9 +26,9 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError, listing
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from scoresql.cli.printing import Format
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
 
 _Command = Callable[..., None]
 

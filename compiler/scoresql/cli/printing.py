@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoresql.cli.terminal import pause_progress
-from scoresql.names import printable
-from scoresql.progress import inform
+from scoresql.support.names import printable
+from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -17,8 +17,8 @@ from scoresql.cli.options import (
     output_option,
     reads_files,
 )
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.data.options import ReadOptions
+from scoresql.support.progress import inform
 
 
 @reads_files(dates=True)

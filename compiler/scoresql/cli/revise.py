@@ -22,9 +22,9 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.saving import check_card_path, save_card
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 _Points = Annotated[float | None, typer.Option("--points", help="The score that stands for --odds.")]
 _Odds = Annotated[float | None, typer.Option(help="Good:bad odds, such as 50.")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
     from scoresql.card import Card

@@ -19,8 +19,8 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.printing import Format, print_frame, print_renderable, print_rows, print_text
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
+from scoresql.data.options import ReadOptions
+from scoresql.support.progress import inform
 
 _Reasons = Annotated[int, option("N", "Add the top N adverse reasons.")]
 

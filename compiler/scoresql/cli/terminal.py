@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scoresql.names import printable
-from scoresql.progress import STEPS
+from scoresql.support.names import printable
+from scoresql.support.progress import STEPS
 
 _QUIET_SECONDS = 0.5
 _LOG_SECONDS = 10

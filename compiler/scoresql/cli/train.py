@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import scoresql
-from scoresql.atomic import write_text
 from scoresql.cli.options import (
     BadValue,
     CardPath,
@@ -22,10 +21,11 @@ from scoresql.cli.options import (
 )
 from scoresql.cli.printing import Format, chosen_format, print_frame, print_renderable, print_text
 from scoresql.cli.saving import check_card_path
+from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError
-from scoresql.files.options import ReadOptions
-from scoresql.names import printable
-from scoresql.progress import inform, step, warn
+from scoresql.support.atomic import write_text
+from scoresql.support.names import printable
+from scoresql.support.progress import inform, step, warn
 
 if TYPE_CHECKING:
     from scoresql.card import Card

@@ -14,8 +14,8 @@ from scoresql.cli.options import (
     reads_files,
 )
 from scoresql.cli.printing import print_text
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
 
 
 @reads_files()

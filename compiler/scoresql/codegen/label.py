@@ -11,7 +11,7 @@ from scoresql.codegen.periods import date_sql, days, utc_time
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, form, render
 from scoresql.errors import OptionError, suggestion
-from scoresql.names import as_names
+from scoresql.support.names import as_names
 
 CardKind = Literal["application", "behaviour", "collection"]
 View = Literal["sample", "outcomes", "counts"]

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 from scoresql.card import Bin, Card, Feature
 from scoresql.codegen.cases import Arm, Selected
+from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case, Step, plus, total
-from scoresql.codegen.writer import Aliases, Sql, Writer, form
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, render
 
 SCORE = "(score)"
 """The total score's name among the features."""
@@ -98,6 +99,38 @@ class Packs:
         if not self.slots[0].stride:
             return self.names[0]
         return form(self.writer.dialect.remainder, form("({0})", total(self.names)), self.modulus)
+
+    @property
+    def numbers_sql(self) -> Sql:
+        """A row for each pack, and for the tally as pack 0."""
+        return constants_sql([{"pack_number": n} for n in range(len(self.names) + 1)], self.writer)
+
+    @property
+    def key_pack(self) -> Sql:
+        """With one grouping key, not two, Postgres expects few enough groups to count them in parallel."""
+        return form(self.writer.dialect.remainder, Sql("pack_key"), len(self.names) + 1)
+
+    @property
+    def key_code(self) -> Sql:
+        return form(self.writer.dialect.quotient, Sql("pack_key"), len(self.names) + 1)
+
+    def counts_sql(self, source: Relation, scores: tuple[float, float] | None = None) -> Sql:
+        """Rows of (outcome if any, pack, code, rows, weight and squared weight if any).
+
+        `scores` are the lowest and the highest score of the rows to count, if not all are.
+        """
+        keys = [Sql("is_bad")] if source.outcome else []
+        ends = [self.card.units(score) - self.lowest for score in scores or ()]
+        counted = render(
+            "pack_counts",
+            writer=self.writer,
+            packs=self,
+            scans=[{"source": source, "keys": keys, "steps": self.steps(source, source.sample_columns)}],
+            keys=keys,
+            weighted=bool(source.weight),
+            condition=ends and form("{0} BETWEEN {1} AND {2}", self.tally, *ends),
+        )
+        return form("{0}\nSELECT * FROM pack_counts", counted)
 
     def is_scored(self, tally: Sql) -> Sql:
         return form("{0} < {1}", tally, self.span)

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from scoresql.card import Feature
-from scoresql.codegen.cases import Input
+from scoresql.codegen.cases import Input, Selected
 from scoresql.codegen.writer import Aliases, Sql, Writer, form
 from scoresql.errors import OptionError
+from scoresql.support.kinds import Kind
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class Relation:
     """The stored name of each column whose name is known rather than assumed."""
     converted: Mapping[str, str] = field(default_factory=dict)
     """Where a file's column has been read as a type, the name of the result."""
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """The kind of what `column` gives, for each column whose type is known rather than assumed."""
+    outcome: Sql | None = None
+    """Each row as 1 for bad, 0 for good or NULL for no outcome. None if no target is in use."""
+    weight: Sql | None = None
+    """Each row's sample weight. None if every row counts once."""
 
     def raw(self, name: str) -> Sql:
         """A column just as the source has it."""
@@ -37,6 +44,12 @@ class Relation:
             if name in self.converted
             else self.raw(name)
         )
+
+    @property
+    def sample_columns(self) -> list[Selected]:
+        """The outcome and the weight, where they are in use, as a query's first step selects them."""
+        columns = {"is_bad": self.outcome, "row_weight": self.weight}
+        return [Selected(sql, Sql(name)) for name, sql in columns.items() if sql]
 
     def inputs(self, features: Iterable[Feature], aliases: Aliases) -> list[Input]:
         inputs = []

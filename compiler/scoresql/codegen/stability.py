@@ -10,7 +10,6 @@ from scoresql.codegen.packs import Packs, Slot, score_feature
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case
-from scoresql.codegen.weights import weight_columns
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.errors import CardError
 
@@ -26,7 +25,6 @@ def stability_sql(
     bins: bool = False,
     explain: bool = False,
     baseline: Relation | str | None = None,
-    weight: str | None = None,
 ) -> Sql:
     """One SELECT, which reads `source` once: a row for each group and feature, or with `bins` for each bin.
 
@@ -49,7 +47,7 @@ def stability_sql(
         {
             "source": relation,
             "keys": [key.name for key in own],
-            "steps": packs.steps(relation, [*own, *weight_columns(relation, weight)], prefix),
+            "steps": packs.steps(relation, [*own, *relation.sample_columns], prefix),
         }
         for prefix, (relation, own) in readings.items()
     ]
@@ -63,19 +61,15 @@ def stability_sql(
         packs=packs,
         keys=[key.name for key in keys],
         outputs=grouping.outputs(writer),
-        weighted=bool(weight),
+        weighted=bool(source.weight),
         own_baseline=baseline is None,
         sample_size=writer.double(card.score_baseline.sample_size),
-        # With one grouping key, not two, Postgres expects few enough groups to count them in parallel.
-        key_pack=form(dialect.remainder, Sql("pack_key"), len(packs.names) + 1),
-        key_code=form(dialect.quotient, Sql("pack_key"), len(packs.names) + 1),
         score_bin=score_bin,
         feature_bin=form(
             dialect.remainder,
             form("({0})", form(dialect.quotient, code, Sql("f.stride"))),
             Sql("f.bin_count"),
         ),
-        pack_table=constants_sql([{"pack_number": n} for n in range(len(packs.names) + 1)], writer),
         feature_table=_feature_table(card, features, packs),
         bin_table=_bin_table(features, writer, bins or explain),
         quantile_table=_quantile_table(max(len(feature.bins) for feature in features), writer),

@@ -84,6 +84,17 @@ class Writer:
     def sql(self, node: exp.Expr) -> Sql:
         return Sql(self._generator.generate(node, copy=False))
 
+    def transpiled(self, pattern: str, **parts: Sql | int) -> Sql:
+        """An expression or SELECT of ours, in DuckDB's syntax, with `parts` for its $placeholders."""
+
+        def bound(node: exp.Expr) -> exp.Expr:
+            if not isinstance(node, exp.Placeholder):
+                return node
+            part = _checked(parts[node.name])
+            return exp.Literal.number(part) if isinstance(part, int) else exp.Var(this=part)
+
+        return self.sql(_parsed(pattern).transform(bound))
+
     def quoted(self, name: str) -> Sql:
         """A name exactly as it is stored."""
         escapes = "\\" in self._sqlglot.tokenizer_class.STRING_ESCAPES
@@ -195,6 +206,11 @@ class Writer:
         if isinstance(value, str):
             return self.text(value + self.dialect.text_end)
         return self.number(float(value))
+
+
+@cache
+def _parsed(pattern: str) -> exp.Expr:
+    return sqlglot.parse_one(pattern, "duckdb")
 
 
 @cache

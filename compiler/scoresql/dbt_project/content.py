@@ -7,7 +7,7 @@ from typing import Any, Literal
 from scoresql.card import Card
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
-from scoresql.codegen.performance import outcome_sql, separation_sql
+from scoresql.codegen.performance import separation_sql
 from scoresql.codegen.periods import ORDERED_LABEL, RECENT_ROWS
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
@@ -16,6 +16,7 @@ from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
 from scoresql.dbt_project.plan import FINGERPRINT, Plan
+from scoresql.sample.sql import outcome_sql, with_sample
 from scoresql.verification.probes import Probes, Storage, storages_for
 from scoresql.verification.standalone import check_sql
 
@@ -103,13 +104,13 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 
 
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
-    return stability_sql(plan.card, _relation(writer), plan.grouping, weight=plan.weight)
+    return stability_sql(plan.card, with_sample(_relation(writer), None, plan.weight), plan.grouping)
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
     relation = _relation(writer)
     bad = outcome_sql(plan.card, relation, str(plan.target), plan.bad_value)
-    return separation_sql(plan.card, relation, plan.grouping, bad, plan.weight)
+    return separation_sql(plan.card, with_sample(relation, bad, plan.weight), plan.grouping)
 
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:

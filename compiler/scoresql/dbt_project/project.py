@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from scoresql.atomic import PathLike
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import usual_reasons
@@ -13,8 +12,9 @@ from scoresql.dbt_project.content import files
 from scoresql.dbt_project.folder import PROJECT_FILE, Folder
 from scoresql.dbt_project.plan import Materialized, Plan
 from scoresql.monitoring.compiling import check_request
-from scoresql.names import as_names
-from scoresql.progress import inform
+from scoresql.support.atomic import PathLike
+from scoresql.support.names import as_names
+from scoresql.support.progress import inform
 from scoresql.targets import trained_weight
 
 

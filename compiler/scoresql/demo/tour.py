@@ -10,12 +10,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 import scoresql
-from scoresql.atomic import write_text, writing
 from scoresql.card import Card
 from scoresql.demo.book import DRIFTED, SPECIAL_CODES, loan_book
 from scoresql.errors import OutputError
 from scoresql.monitoring.groups import period_labels
-from scoresql.progress import step
+from scoresql.support.atomic import write_text, writing
+from scoresql.support.progress import step
 
 _DEVELOPMENT_ROWS = 60_000
 _MARK = "SYNTHETIC.txt"

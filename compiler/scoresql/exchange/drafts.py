@@ -12,7 +12,7 @@ from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value, ValueType
 from scoresql.card.base import first_problem, number_text
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES, MAX_UNITS
 from scoresql.errors import CardError, listing
-from scoresql.progress import inform
+from scoresql.support.progress import inform
 
 UncoveredRule = Literal["no_score", "worst"]
 Side = Literal["left", "right"]

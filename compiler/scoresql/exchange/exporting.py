@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from scoresql.atomic import PathLike, writing
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.errors import OutputError
 from scoresql.exchange import pmml_document
 from scoresql.exchange.pmml_writing import write_pmml
 from scoresql.exchange.table_writing import write_csv, write_excel
+from scoresql.support.atomic import PathLike, writing
 
 _WRITERS = {".csv": write_csv, ".xlsx": write_excel} | dict.fromkeys(pmml_document.SUFFIXES, write_pmml)
 

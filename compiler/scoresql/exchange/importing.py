@@ -11,13 +11,13 @@ from pydantic import ValidationError
 
 from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
+from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, OptionError
 from scoresql.exchange import pmml_document
 from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
 from scoresql.exchange.table_reading import TableRules, read_table
-from scoresql.files.options import ReadOptions
 
 MAX_BYTES = 20_000_000
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
-from scoresql.files.cells import looks_numeric, marks_shown, number_value
-from scoresql.files.options import Mark
-from scoresql.names import printable
+from scoresql.support import cells
+from scoresql.support.cells import Mark
+from scoresql.support.names import printable
 
 
 class Unclear(ValueError):
@@ -74,7 +74,7 @@ def read_number(text: str, mark: Mark | None) -> float:
     readings = {
         each: number
         for each in get_args(Mark)
-        if len(text) < _LONGEST_RANGE and (number := number_value(text, each)) is not None
+        if len(text) < _LONGEST_RANGE and (number := cells.number(text, each)) is not None
     }
     if not readings or not all(map(math.isfinite, readings.values())):
         raise Unclear(f"has {text[:60]!r} where a number is expected. Correct it.")
@@ -96,12 +96,12 @@ def read_end(text: str, mark: Mark | None) -> float:
 def is_number(word: Word) -> bool:
     """01 is a code, and so is anything in quotes."""
     plain = not word.quoted and len(word.text) < _LONGEST_RANGE and not re.match("0[0-9]", word.text)
-    return plain and looks_numeric(word.text)
+    return plain and cells.is_number(word.text)
 
 
 def decimal_mark(texts: Iterable[str]) -> Mark | None:
     """The one mark that these numbers prove, if there is one."""
-    marks = marks_shown(text for text in texts if is_number(Word(text)))
+    marks = cells.proven_marks(text for text in texts if is_number(Word(text)))
     return marks.pop() if len(marks) == 1 else None
 
 

@@ -16,7 +16,7 @@ from scoresql.exchange import pmml_document as document
 from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Start
 from scoresql.exchange.pmml_document import Refused, attribute, choice, damaged, number, only, unsupported
 from scoresql.exchange.pmml_regions import Regions
-from scoresql.progress import inform, warn
+from scoresql.support.progress import inform, warn
 
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 _TARGET_DEFAULTS = {"rescaleConstant": 0, "rescaleFactor": 1}

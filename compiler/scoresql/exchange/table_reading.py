@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args
 
 from scoresql.card import Scale, Value, ValueType
 from scoresql.card.feature import MAX_BINS, MAX_CATEGORIES
+from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError
 from scoresql.exchange import labels
 from scoresql.exchange.drafts import (
@@ -22,9 +23,8 @@ from scoresql.exchange.drafts import (
 from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, Label, Unclear, Word
 from scoresql.exchange.ranges import Range, end_to_end
 from scoresql.exchange.table_rows import Row, Rows, read_rows
-from scoresql.files.options import Mark, ReadOptions
-from scoresql.names import MISSING_WORDS
-from scoresql.progress import inform, warn
+from scoresql.support.cells import MISSING_WORDS, Mark
+from scoresql.support.progress import inform, warn
 
 Labelled = list[tuple[Row, Label]]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from scoresql.card.base import value_text
+from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, listing
 from scoresql.exchange.labels import unquoted
-from scoresql.files.options import ReadOptions
 from scoresql.files.text import TextSource
-from scoresql.names import MISSING_WORDS
-from scoresql.progress import warn
 from scoresql.sources import open_source
+from scoresql.support.cells import MISSING_WORDS
+from scoresql.support.progress import warn
 
 MAX_ROWS = 100_000
 

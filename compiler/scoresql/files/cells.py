@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from scoresql.codegen.writer import Sql, form, joined
-from scoresql.files.options import DateOrder, Mark
-from scoresql.names import MISSING_WORDS
+from scoresql.data.options import DateOrder, Mark
+from scoresql.support.cells import MISSING_WORDS
 
 _SPACES = " \t\u00a0\u202f\u2009"
 _UNITS = f"(?:[$€£¥₹₩₽₱₦₪₫₺฿₴%{_SPACES}]|[A-Z]{{1,2}}[$]|EUR|USD|GBP|CHF|kr|zł|Kč)*"

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
+from scoresql.data.options import DateOrder, ReadOptions
 from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
-from scoresql.files.options import DateOrder, ReadOptions
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import EVIDENCE_ROWS, SUITS, Source, Types, Wanted
 
@@ -99,7 +99,7 @@ class EmbeddedSource(Source):
         text = writer.cast(cell, "TEXT")
         if wanted == "number" and kind == "boolean":
             return writer.cast(cell, "INT")
-        if wanted == "text" and kind in ("float", "decimal"):
+        if wanted == "text" and kind in ("float32", "float", "decimal"):
             # One missing value makes pandas store integer codes as floats.
             value = form(
                 "CASE WHEN {0} = FLOOR({0}) AND ABS({0}) < 9e15 THEN CAST(CAST({0} AS BIGINT) AS TEXT) END",
@@ -107,7 +107,7 @@ class EmbeddedSource(Source):
             )
         elif wanted == "number" and kind == "text":
             value = self.number(name, text)
-        elif wanted == "boolean" and kind in ("text", "float"):
+        elif wanted == "boolean" and kind in ("text", "float32", "float"):
             value = cells.flag(text)
         elif wanted == "date" and kind in ("text", "integer"):
             value = cells.date(text, self.read.dates or self._date_order(name, text))

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql
+from scoresql.data.options import ReadOptions
 from scoresql.files.embedded import EmbeddedSource
-from scoresql.files.options import ReadOptions
-from scoresql.names import distinct_names
-from scoresql.scoring.values import value_type
+from scoresql.support.columns import value_type
+from scoresql.support.names import distinct_names
 from scoresql.tables import Table
 from scoresql.warehouse.duck import DuckDB, embedded
 from scoresql.warehouse.source import EVIDENCE_ROWS, Source, Types, kept_name

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from scoresql.codegen.writer import Sql, form
 from scoresql.files import cells
-from scoresql.names import MISSING_WORDS
+from scoresql.support.cells import MISSING_WORDS
 from scoresql.warehouse.source import Wanted
 
 # Words in a column of numbers are strays, not categories, if they are this rare or the numbers this varied.

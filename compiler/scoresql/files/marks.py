@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from scoresql.data.options import Mark
 from scoresql.files.cells import marks_shown
-from scoresql.files.options import Mark
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,14 @@ from typing import TextIO
 
 import pyarrow as pa
 
-from scoresql.atomic import PathLike
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError, OptionError
 from scoresql.files import workbooks
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.layout import find_layout
-from scoresql.files.options import ReadOptions
 from scoresql.files.scans import MAX_LINE_BYTES, PARQUET_SUFFIXES, parquet_scan
 from scoresql.files.text import TextSource, not_utf8, too_long
+from scoresql.support.atomic import PathLike
 from scoresql.warehouse.duck import embedded
 
 _HEAD_CHARACTERS = 500_000

@@ -12,7 +12,7 @@ from scoresql.card import Feature
 from scoresql.errors import DataError
 from scoresql.files import cells
 from scoresql.scoring.bins import number_indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 
 # A typical fraction is below this, even a loan-to-value ratio, and a typical percentage is above it.
 _FRACTION = 2

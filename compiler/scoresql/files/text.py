@@ -9,16 +9,16 @@ import pyarrow.compute as pc
 
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, form, joined
+from scoresql.data.options import Mark, ReadOptions
 from scoresql.errors import DataError, ScoresqlError
 from scoresql.files import cells
 from scoresql.files.embedded import EmbeddedSource
 from scoresql.files.kinds import Content, coded_type, content, is_word, worded_type
 from scoresql.files.layout import Layout
 from scoresql.files.marks import DecimalMarks
-from scoresql.files.options import Mark, ReadOptions
 from scoresql.files.scans import MAX_LINE_BYTES, csv_scan
 from scoresql.files.workbooks import Sheet
-from scoresql.names import distinct_names, match_columns
+from scoresql.support.names import distinct_names, match_columns
 from scoresql.warehouse.duck import DuckDB
 from scoresql.warehouse.source import EVIDENCE_ROWS, Types, Wanted, kept_name
 

@@ -4,9 +4,9 @@ import datetime
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from scoresql.data.options import Mark, ReadOptions
 from scoresql.errors import DataError, OptionError, listing, suggestion
 from scoresql.files.cells import column_mark, looks_numeric, marks_shown
-from scoresql.files.options import Mark, ReadOptions
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 

@@ -8,13 +8,14 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.label import LabelRules, sample_sql
-from scoresql.codegen.performance import bands_sql, outcome_sql, separation_sql
+from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.stability import stability_sql
 from scoresql.codegen.writer import Writer
-from scoresql.compiling import named_relation
 from scoresql.errors import OptionError
+from scoresql.results.queries import named_relation
+from scoresql.sample.sql import outcome_sql, with_sample
 
 
 @takes_card
@@ -47,9 +48,11 @@ def monitor_sql(
     other: Relation | str | None = baseline_period
     if baseline:
         renamed = {name: columns[name] for name in [*card.feature_names, *shared] if name in columns}
-        other = named_relation(card, writer, baseline, shared, renamed, db)
+        other = with_sample(named_relation(card, writer, baseline, shared, renamed, db), None, weight)
     return str(
-        stability_sql(card, relation, grouping, bins=bins, explain=explain, baseline=other, weight=weight)
+        stability_sql(
+            card, with_sample(relation, None, weight), grouping, bins=bins, explain=explain, baseline=other
+        )
     )
 
 
@@ -76,7 +79,9 @@ def performance_sql(
     keep = [*grouping.names, target, *([weight] if weight else [])]
     relation = named_relation(card, Writer(dialect, case), source, keep, columns or {}, db)
     query = bands_sql if bands else separation_sql
-    return str(query(card, relation, grouping, outcome_sql(card, relation, target, bad_value), weight))
+    return str(
+        query(card, with_sample(relation, outcome_sql(card, relation, target, bad_value), weight), grouping)
+    )
 
 
 def label_sql(

@@ -13,7 +13,7 @@ from scoresql.codegen.writer import form
 from scoresql.errors import DataError
 from scoresql.files import cells
 from scoresql.sources import card_types
-from scoresql.warehouse.database import Kind
+from scoresql.support.kinds import Kind
 from scoresql.warehouse.source import SUITS, Source, TableSource, Wanted
 
 MAX_GROUPS = 5_000

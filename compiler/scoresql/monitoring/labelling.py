@@ -7,18 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from scoresql.atomic import PathLike
 from scoresql.codegen.label import LabelRules, sample_sql
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, form
-from scoresql.destination import Destination
+from scoresql.data.destination import Destination
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError
-from scoresql.files.options import ReadOptions
 from scoresql.monitoring.groups import column_kinds, date_type, key_types
 from scoresql.monitoring.together import beside, open_beside
-from scoresql.progress import inform, step, warn
 from scoresql.sources import open_source
+from scoresql.support.atomic import PathLike
+from scoresql.support.progress import inform, step, warn
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.source import Source, Wanted
 

@@ -10,12 +10,13 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every
-from scoresql.files.options import ReadOptions
+from scoresql.data.options import ReadOptions
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
-from scoresql.progress import step
+from scoresql.sample.sql import with_sample
 from scoresql.sources import open_source
 from scoresql.sql_sample import open_sample
+from scoresql.support.progress import step
 
 
 @takes_card
@@ -44,7 +45,7 @@ def performance(
         sample = open_sample(card, source, target, bad_value, weight, types)
         step("Counting goods and bads at each score")
         query = (bands_sql if bands else separation_sql)(
-            card, sample.relation, grouping, sample.bad, sample.weight
+            card, with_sample(sample.relation, sample.bad, sample.weight), grouping
         )
         frame = grouped_frame(source.database.fetch(query), grouping)
     return with_tests(frame) if bands and card.scale else frame

@@ -11,14 +11,15 @@ from scoresql.codegen.periods import Every
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.stability import no_baseline, stability_sql
 from scoresql.codegen.writer import Sql, form
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError
-from scoresql.files.options import ReadOptions
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, key_types, plan_groups
 from scoresql.monitoring.together import beside, open_beside
-from scoresql.progress import step, warn
+from scoresql.sample.sql import with_sample
 from scoresql.sources import card_types, open_source
 from scoresql.sql_sample import SqlSample, check_weights, score_counts
+from scoresql.support.progress import step, warn
 from scoresql.targets import weight_column
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.source import Types
@@ -72,7 +73,12 @@ def monitor(
             card = _with_deciles(card, database, rows, chosen, weight)
         step("Counting the rows in each bin")
         query = stability_sql(
-            card, relation, grouping, bins=bins, explain=explain, baseline=other, weight=weight
+            card,
+            with_sample(relation, None, weight),
+            grouping,
+            bins=bins,
+            explain=explain,
+            baseline=with_sample(other, None, weight) if isinstance(other, Relation) else other,
         )
         frame = grouped_frame(database.fetch(query), grouping)
     if frame.empty:

@@ -10,14 +10,14 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
 from scoresql.codegen.stored import stored_sql
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, key_types, plan_groups
 from scoresql.monitoring.together import beside, open_beside
-from scoresql.names import as_names
-from scoresql.progress import step
 from scoresql.sources import open_source
+from scoresql.support.names import as_names
+from scoresql.support.progress import step
 from scoresql.warehouse.source import Types
 
 

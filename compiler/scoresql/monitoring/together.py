@@ -8,7 +8,7 @@ from typing import Any
 
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import form, joined
-from scoresql.files.options import ReadOptions
+from scoresql.data.options import ReadOptions
 from scoresql.files.scans import parquet_scan
 from scoresql.sources import open_source
 from scoresql.warehouse.duck import DuckDB

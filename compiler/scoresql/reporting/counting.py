@@ -13,9 +13,10 @@ from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.stability import stability_sql
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.monitoring.groups import grouped_frame
-from scoresql.progress import step
-from scoresql.scoring.values import Floats, as_numbers
+from scoresql.sample.sql import with_sample
 from scoresql.sql_sample import ScoreCounts, SqlSample
+from scoresql.support.columns import Floats, as_numbers
+from scoresql.support.progress import step
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,9 @@ def bin_counts(card: Card, sample: SqlSample, totals: ScoreCounts) -> dict[str, 
         stored={**source.stored, name: name},
     )
     grouping = Grouping(None, name, "value")
-    query = stability_sql(_numbered(card), with_outcome, grouping, bins=True, weight=sample.weight)
+    query = stability_sql(
+        _numbered(card), with_sample(with_outcome, None, sample.weight), grouping, bins=True
+    )
     frame = grouped_frame(sample.database.fetch(query), grouping).dropna(subset="points")
     sums = np.array([totals.goods.sum(), totals.bads.sum(), totals.unknown.sum()])
     counts = {feature.name: np.zeros((3, len(feature.bins))) for feature in card.features}

@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from scoresql.names import printable
+from scoresql.support.names import printable
 
 GOOD, BAD, INK, GREY, PALE = "#2b6cb0", "#d9622b", "#1c2733", "#66727f", "#c9d6e6"
 HALF, FULL = 4.7, 9.6

@@ -12,18 +12,19 @@ import pandas as pd
 from scoresql.card import Card, Feature
 from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every, Grouping
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.metrics import Separation, separation
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
 from scoresql.monitoring.performance import with_tests
 from scoresql.monitoring.stability import monitor
 from scoresql.monitoring.summary import in_order
-from scoresql.progress import step
 from scoresql.reporting.counting import BinCounts, bin_counts, reason_counts, row_count
+from scoresql.sample.sql import with_sample
 from scoresql.sources import open_source
 from scoresql.sql_sample import ScoreCounts, SqlSample, check_both_classes, open_sample, score_counts
+from scoresql.support.metrics import Separation, separation
+from scoresql.support.progress import step
 from scoresql.verification.mismatches import Verification
 from scoresql.verification.verify import verify
 
@@ -160,13 +161,16 @@ def _name(request: Request) -> str:
 def _by_band(card: Card, sample: SqlSample) -> pd.DataFrame:
     whole = Grouping(None, None, "value")
     frame = grouped_frame(
-        sample.database.fetch(bands_sql(card, sample.relation, whole, sample.bad, sample.weight)), whole
+        sample.database.fetch(
+            bands_sql(card, with_sample(sample.relation, sample.bad, sample.weight), whole)
+        ),
+        whole,
     )
     return with_tests(frame) if card.scale else frame
 
 
 def _by_period(card: Card, sample: SqlSample, grouping: Grouping) -> pd.DataFrame:
-    query = separation_sql(card, sample.relation, grouping, sample.bad, sample.weight)
+    query = separation_sql(card, with_sample(sample.relation, sample.bad, sample.weight), grouping)
     periods = grouped_frame(sample.database.fetch(query), grouping)
     fullest = (periods["row_count"] + periods["no_outcome"] + periods["no_score"]).max()
     if len(periods) > _MOST_PERIODS or fullest < FEWEST_PERIOD_ROWS:

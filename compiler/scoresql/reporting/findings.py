@@ -9,9 +9,9 @@ from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text
 from scoresql.codegen.packs import SCORE
 from scoresql.errors import OptionError, listing, suggestion
-from scoresql.metrics import GINI_FALL, WEAK_GINI
 from scoresql.monitoring.summary import labelled, shortened
 from scoresql.reporting.evidence import Evidence
+from scoresql.support.metrics import GINI_FALL, WEAK_GINI
 
 ELDERLY = 62
 

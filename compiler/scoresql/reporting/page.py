@@ -14,12 +14,12 @@ from scoresql.card import Feature
 from scoresql.card.base import number_text
 from scoresql.card.display import bin_label, card_html
 from scoresql.monitoring.summary import labelled
-from scoresql.names import printable
 from scoresql.reporting import grids
 from scoresql.reporting.drawing import Chart, clipped
 from scoresql.reporting.evidence import FEWEST_PERIOD_ROWS, MOST_ROWS_VERIFIED, Evidence
 from scoresql.reporting.findings import ELDERLY, Finding
 from scoresql.strategy.cutoffs import cutoff_table
+from scoresql.support.names import printable
 
 _MOST_VALUES_LISTED = 500
 

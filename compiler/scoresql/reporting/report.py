@@ -6,18 +6,18 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from scoresql.atomic import PathLike, check_writable, write_text
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError, OutputError, suggestion
-from scoresql.files.options import ReadOptions
-from scoresql.progress import step
 from scoresql.reporting import curves, grids
 from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import Evidence, Request, gather
 from scoresql.reporting.findings import Finding, age_feature, find
 from scoresql.reporting.page import page
+from scoresql.support.atomic import PathLike, check_writable, write_text
+from scoresql.support.progress import step
 
 
 class Report:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scoresql.card import Card, ScoreBaseline
 from scoresql.scoring.batch import total_units
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 
 
 def score_baseline(card: Card, indexes: Sequence[Indexes], weights: Floats | None = None) -> ScoreBaseline:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from scoresql.card import Card
 from scoresql.scoring.bins import Indexes, bin_indexes
-from scoresql.scoring.values import Column
-from scoresql.threads import each_of
+from scoresql.support.columns import Column
+from scoresql.support.threads import each_of
 
 Units = NDArray[np.int64]
 

@@ -6,7 +6,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.card import Feature
-from scoresql.scoring.values import Column, Floats, as_flags, as_numbers, as_text
+from scoresql.card.base import value_text
+from scoresql.support.columns import Column, Floats, as_flags, as_numbers, as_text, value_type
 
 Indexes = NDArray[np.int16]
 
@@ -16,7 +17,7 @@ _FEW = 40
 
 def bin_indexes(feature: Feature, column: Column) -> Indexes:
     """Each row's position in `feature.bins`."""
-    if feature.type == "text":
+    if feature.type == "text" or (feature.type == "boolean" and value_type(column) == "text"):
         return _text_indexes(feature, as_text(column, feature.name))
     read = as_flags if feature.type == "boolean" else as_numbers
     return number_indexes(feature, read(column, feature.name))
@@ -65,7 +66,13 @@ def _text_indexes(feature: Feature, text: Column) -> Indexes:
             rows = chunk.indices.cast(pa.int32()).fill_null(len(levels)).to_numpy()
             parts.append(np.append(levels, np.int16(feature.missing_index)).take(rows))
         return np.concatenate(parts)
-    known = pa.array([*feature.value_indexes, None], text.type)
+    known = pa.array([*map(value_text, feature.value_indexes), None], text.type)
     bins = np.array([*feature.value_indexes.values(), feature.missing_index, feature.unseen_index], np.int16)
-    indexes: Indexes = bins.take(pc.index_in(text, value_set=known).fill_null(len(known)).to_numpy())
+    positions = pc.index_in(text, value_set=known)
+    indexes: Indexes = bins.take(positions.fill_null(len(known)).to_numpy())
+    if positions.null_count and feature.spelling_indexes:
+        unlisted = positions.is_null().to_numpy()
+        rest = pc.dictionary_encode(text.filter(unlisted)).combine_chunks()
+        levels = np.array(list(map(feature.text_index, rest.dictionary.to_pylist())), np.int16)
+        indexes[unlisted] = levels.take(rest.indices.to_numpy())
     return indexes

@@ -11,7 +11,7 @@ from scoresql.card import Bin, Card, Feature
 from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs
 from scoresql.errors import DataError
-from scoresql.names import match_columns
+from scoresql.support.names import match_columns
 
 _FLAG_WORDS = {"true": 1.0, "false": 0.0}
 
@@ -72,9 +72,10 @@ def _ranked_reasons(card: Card, bins: list[Bin]) -> list[str]:
 
 
 def _bin_index(feature: Feature, value: Any) -> int:
-    if feature.type == "text":
+    if feature.type == "text" or (feature.type == "boolean" and isinstance(value, str)):
         value = value if type(value) is str else _text(feature, value)
-    elif type(value) is not float:
+        return feature.missing_index if value is None else feature.text_index(value)
+    if type(value) is not float:
         value = _number(feature, value)
     if value is None or value != value:
         return feature.missing_index
@@ -98,7 +99,8 @@ def _number(feature: Feature, value: Any) -> float | None:
     if feature.type == "boolean" and isinstance(value, str):
         value = _FLAG_WORDS.get(value.strip().lower(), value)
     try:
-        return float(value)
+        # The text of a 32-bit float is its shortest decimal.
+        return float(str(value) if type(value).__name__ in ("float32", "float16") else value)
     except (TypeError, ValueError, OverflowError):
         wanted = "a number" if feature.type == "number" else "true or false"
         raise DataError(

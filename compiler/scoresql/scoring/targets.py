@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from scoresql.card import Card, Value
 from scoresql.errors import DataError
-from scoresql.scoring.values import Column, Floats, as_numbers, value_type
+from scoresql.support.columns import Column, Floats, as_numbers, value_type
 from scoresql.targets import MAX_SPELLINGS, MAX_WEIGHT, outcomes_of, wrong_weights
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.card.points import mean_points, with_max_baselines, with_mean_baselines
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError
-from scoresql.files.options import ReadOptions
-from scoresql.progress import step
+from scoresql.sample.unseen import unseen_in_columns, warn_of_unseen
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.targets import checked_weights, read_target
-from scoresql.scoring.values import Floats, as_numbers
 from scoresql.sources import card_types, open_source
+from scoresql.support.columns import Floats, as_numbers
+from scoresql.support.progress import step
 from scoresql.targets import weight_column
-from scoresql.unseen import unseen_in_columns, warn_of_unseen
 from scoresql.warehouse.source import kept_name
 
 # "Just above the cut-off" is this lowest-scoring share of those who reach it.

@@ -12,13 +12,13 @@ from scoresql.card.changes import card_changes
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import form
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.metrics import separation
-from scoresql.progress import inform, step
-from scoresql.scoring.values import Floats, as_numbers
 from scoresql.sources import card_types, open_source
 from scoresql.sql_sample import check_both_classes, open_sample
+from scoresql.support.columns import Floats, as_numbers
+from scoresql.support.metrics import separation
+from scoresql.support.progress import inform, step
 from scoresql.warehouse.source import Source, Wanted
 
 DEFAULT_APPROVAL_RATE = 0.8

@@ -8,8 +8,8 @@ import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
 from scoresql.sources import open_source
 from scoresql.sql_sample import ScoreCounts, check_both_classes, open_sample, score_counts
 

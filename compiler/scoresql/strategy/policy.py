@@ -12,8 +12,8 @@ from scoresql.card.arguments import takes_card
 from scoresql.card.base import Many, Name, Number, Text
 from scoresql.card.points import with_max_baselines, with_mean_baselines
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError, listing, suggestion
-from scoresql.files.options import ReadOptions
 from scoresql.strategy.baseline import BinnedRows, binned_rows, with_cutoff_baselines
 
 

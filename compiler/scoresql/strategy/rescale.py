@@ -20,12 +20,12 @@ from scoresql.card.points import (
 )
 from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.progress import inform
 from scoresql.scoring.batch import total_units
 from scoresql.sources import open_source
 from scoresql.sql_sample import check_both_classes, open_sample, score_counts
+from scoresql.support.progress import inform
 
 _SIMULATED_ROWS = 50_000
 

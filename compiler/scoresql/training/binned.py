@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scoresql.card import Bin, Feature, Value
 from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.fine import FEW_ROWS, Fine, typed
 from scoresql.training.outcomes import Outcomes, card_count, sums
 from scoresql.training.spec import Direction

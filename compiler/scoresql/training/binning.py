@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.binned import Binned, Positions
 from scoresql.training.cuts import roughness
 from scoresql.training.fine import FEW_ROWS, Fine

@@ -10,10 +10,10 @@ from scoresql.card import Bin, Feature, ValueType
 from scoresql.card.base import first_problem
 from scoresql.card.feature import PYTHON_TYPES
 from scoresql.errors import DataError, OptionError
-from scoresql.progress import step
 from scoresql.scoring.bins import bin_indexes, number_indexes
-from scoresql.scoring.values import Column, as_flags, as_numbers, value_type
-from scoresql.threads import each_of
+from scoresql.support.columns import Column, as_flags, as_numbers, value_type
+from scoresql.support.progress import step
+from scoresql.support.threads import each_of
 from scoresql.training import screening
 from scoresql.training.fine import Fine, category_bins, range_bins, typed
 from scoresql.training.outcomes import Outcomes

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
-from scoresql.threads import each_block
+from scoresql.support.columns import Floats
+from scoresql.support.threads import each_block
 from scoresql.training.outcomes import Outcomes, sums
 from scoresql.training.regression import Slopes, row_slopes, summed
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import xlogy
 
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.outcomes import sums
 from scoresql.training.partition import spans
 from scoresql.training.profile import Numbers

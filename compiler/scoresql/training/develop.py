@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from scoresql.card.record import Candidate, RejectInference
 from scoresql.errors import DataError
-from scoresql.progress import step
+from scoresql.support.progress import step
 from scoresql.training import rejects
 from scoresql.training.binning import mended
 from scoresql.training.candidates import Screened, screen

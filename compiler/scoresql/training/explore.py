@@ -7,11 +7,11 @@ import pandas as pd
 
 from scoresql.card import Value
 from scoresql.card.table import points_table
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError
-from scoresql.files.options import ReadOptions
-from scoresql.names import as_names
-from scoresql.progress import inform, warn
 from scoresql.sources import open_source
+from scoresql.support.names import as_names
+from scoresql.support.progress import inform, warn
 from scoresql.training import notices as noticing
 from scoresql.training.binning import bin_alone
 from scoresql.training.candidates import screen

@@ -11,7 +11,7 @@ from scoresql.card.base import value_text
 from scoresql.card.feature import MAX_CATEGORIES
 from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.cuts import proposed_cuts
 from scoresql.training.outcomes import Outcomes, card_count, sums
 from scoresql.training.profile import Numbers, Texts

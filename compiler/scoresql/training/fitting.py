@@ -7,7 +7,7 @@ import numpy as np
 
 from scoresql.card.record import Coefficient
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.joint import joint_fit
 from scoresql.training.outcomes import Outcomes

@@ -6,8 +6,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError, OptionError
-from scoresql.scoring.values import Column, Floats, as_numbers, value_type
-from scoresql.training.picking import Keys, pick
+from scoresql.sample.picking import Keys, pick
+from scoresql.support.columns import Column, Floats, as_numbers, value_type
 from scoresql.training.reading import Fetched
 from scoresql.training.spec import Holdout
 

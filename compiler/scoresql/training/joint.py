@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.binning import step_signs
 from scoresql.training.crossing import BinDesign

@@ -8,7 +8,7 @@ import numpy as np
 
 from scoresql.card.record import Performance
 from scoresql.errors import listing
-from scoresql.metrics import GINI_FALL, WEAK_GINI
+from scoresql.support.metrics import GINI_FALL, WEAK_GINI
 from scoresql.training import screening
 from scoresql.training.binned import NEUTRAL, Binned
 from scoresql.training.binning import against_direction

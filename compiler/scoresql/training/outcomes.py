@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 
 Rows = NDArray[np.intp] | NDArray[np.bool_] | slice
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 
 Edges = NDArray[np.intp]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoresql.scoring.values import Column, Floats, as_text
+from scoresql.support.columns import Column, Floats, as_text
 from scoresql.training.outcomes import Outcomes, sums
 
 

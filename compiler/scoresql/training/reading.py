@@ -9,10 +9,10 @@ from scoresql.card import Value
 from scoresql.codegen.writer import joined, render
 from scoresql.errors import DataError, OptionError, listing
 from scoresql.files.text import TextSource
-from scoresql.progress import inform, step
 from scoresql.scoring.targets import read_target
-from scoresql.scoring.values import Column, Floats, value_type
 from scoresql.sql_sample import target_spellings
+from scoresql.support.columns import Column, Floats, value_type
+from scoresql.support.progress import inform, step
 from scoresql.targets import outcomes_of, plain_value
 from scoresql.training.spec import FeatureSpec, Spec
 from scoresql.warehouse.source import Source, TableSource, Wanted, kept_name

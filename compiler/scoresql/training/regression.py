@@ -7,8 +7,8 @@ import numpy as np
 from statsmodels.base.model import LikelihoodModel
 from statsmodels.discrete.discrete_model import Logit
 
-from scoresql.scoring.values import Floats
-from scoresql.threads import each_block
+from scoresql.support.columns import Floats
+from scoresql.support.threads import each_block
 from scoresql.training.outcomes import Outcomes
 
 # Too slight to move an estimate, yet it keeps one finite when a feature splits the classes perfectly.

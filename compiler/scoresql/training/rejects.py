@@ -9,12 +9,12 @@ from scipy.special import expit
 
 from scoresql.card import Scale
 from scoresql.card.record import RejectInference
-from scoresql.scoring.values import Floats
+from scoresql.sample.picking import Keys, row_keys
+from scoresql.support.columns import Floats
 from scoresql.training.binned import Binned
 from scoresql.training.candidates import Screened
 from scoresql.training.fitting import Model, fit
 from scoresql.training.outcomes import Outcomes, sums
-from scoresql.training.picking import Keys, row_keys
 from scoresql.training.sample import Sample
 from scoresql.training.spec import Rejects, Selection, Spec
 

@@ -7,12 +7,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError
-from scoresql.progress import inform
+from scoresql.sample.picking import content, pick, row_keys
 from scoresql.scoring.targets import checked_weights
-from scoresql.scoring.values import Column, Floats, as_flags, as_numbers
+from scoresql.support.columns import Column, Floats, as_flags, as_numbers
+from scoresql.support.progress import inform
 from scoresql.training.holdout import held_out
 from scoresql.training.outcomes import Outcomes
-from scoresql.training.picking import content, pick, row_keys
 from scoresql.training.reading import Fetched
 
 

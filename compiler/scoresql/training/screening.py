@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from scoresql.card.base import number_text
-from scoresql.metrics import separation
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
+from scoresql.support.metrics import separation
 from scoresql.training.profile import Numbers, Texts
 
 _ID_WORDS = {"id", "uuid", "guid", "key", "ssn", "iban", "ref", "index", "unnamed", "no", "nr", "number"}

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from scoresql.progress import step
+from scoresql.sample.picking import pick, row_keys
+from scoresql.support.progress import step
 from scoresql.training.binned import Binned, Positions
 from scoresql.training.binning import bin_alone, bin_given, mended
 from scoresql.training.fine import Fine
 from scoresql.training.joint import joint_fit
 from scoresql.training.outcomes import Outcomes, sums
-from scoresql.training.picking import pick, row_keys
 from scoresql.training.regression import row_slopes
 from scoresql.training.selection import Stepwise
 from scoresql.training.spec import Selection, Spec

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtr
 
-from scoresql.scoring.values import Floats
-from scoresql.threads import each_block
+from scoresql.support.columns import Floats
+from scoresql.support.threads import each_block
 from scoresql.training.binned import Binned, Positions
 from scoresql.training.outcomes import Outcomes
 from scoresql.training.regression import climb, logit_slopes, row_slopes

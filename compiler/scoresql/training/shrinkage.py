@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from scoresql.scoring.values import Floats
+from scoresql.support.columns import Floats
 
 # The variances, in log-odds, that a feature's effect may have. The data say how likely each is.
 _VARIANCES = np.geomspace(0.05, 1, 12)[:, None] ** 2

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from scoresql.card.base import Flag, Many, Name, Number, Text, Value
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content
-from scoresql.names import as_names
+from scoresql.support.names import as_names
 
 MAX_RANGES = 100
 

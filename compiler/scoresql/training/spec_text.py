@@ -7,7 +7,7 @@ import tomlkit
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.errors import CardError
-from scoresql.names import printable
+from scoresql.support.names import printable
 
 
 @takes_card

@@ -13,14 +13,14 @@ from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Performance, Training
+from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError, OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.metrics import separation
-from scoresql.progress import warn
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.sources import open_source
+from scoresql.support.metrics import separation
+from scoresql.support.progress import warn
 from scoresql.training.complete_spec import complete_spec
 from scoresql.training.develop import Developed, develop
 from scoresql.training.fitting import Model

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scoresql.card import Card, Feature
 from scoresql.scoring.batch import card_indexes, score_columns
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Column, as_numbers, value_type
+from scoresql.support.columns import Column, as_numbers, value_type
 
 PD_TOLERANCE = 1e-9
 MOST_SHOWN = 10

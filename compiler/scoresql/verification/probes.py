@@ -17,7 +17,7 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import wrapped
 from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.scoring.bins import bin_indexes
-from scoresql.scoring.values import Column
+from scoresql.support.columns import Column
 
 Storage = Literal["DOUBLE", "FLOAT", "BIGINT", "DECIMAL(38, 18)", "DECIMAL(15, 4)"]
 STORAGES: tuple[Storage, ...] = ("DOUBLE", "FLOAT", "BIGINT", "DECIMAL(38, 18)")

@@ -13,12 +13,12 @@ from scoresql.card.outputs import MAX_REASONS, usual_reasons
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, Writer, form
+from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
-from scoresql.files.options import ReadOptions
-from scoresql.names import as_names
-from scoresql.progress import step
-from scoresql.scoring.values import Column
 from scoresql.sources import card_types, open_source
+from scoresql.support.columns import Column
+from scoresql.support.names import as_names
+from scoresql.support.progress import step
 from scoresql.verification.deployed import Deployed
 from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
 from scoresql.verification.probes import Probes, make_probes, storages_for

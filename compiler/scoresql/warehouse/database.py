@@ -2,22 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import pyarrow as pa
 
 from scoresql.errors import OutputError
+from scoresql.support.kinds import ColumnType
 
 Batches: TypeAlias = Generator[pa.Table, None, None]
-Kind = Literal["integer", "float", "decimal", "text", "boolean", "date", "timestamp", "zoned", "other"]
-
-
-@dataclass(frozen=True)
-class ColumnType:
-    kind: Kind
-    name: str
-    """The engine's own name for the type, for messages."""
 
 
 class Database(ABC):

@@ -13,13 +13,15 @@ import duckdb
 import pyarrow as pa
 
 from scoresql.errors import DatabaseError, OutputError, ScoresqlError
-from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
+from scoresql.support.kinds import ColumnType, Kind
+from scoresql.warehouse.database import Batches, Database, table_exists
 
 _Result = TypeVar("_Result")
 _BATCH_ROWS = 250_000
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(["float", "double"], "float"),
-    **dict.fromkeys(["varchar", "enum"], "text"),
+    "float": "float32",
+    "double": "float",
+    **dict.fromkeys(["varchar", "enum", "uuid"], "text"),
     **dict.fromkeys(["timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"], "timestamp"),
     **{
         sign + size: "integer"

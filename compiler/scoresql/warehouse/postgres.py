@@ -11,16 +11,16 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from scoresql.errors import DatabaseError
-from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
+from scoresql.support.kinds import ColumnType, Kind
+from scoresql.warehouse.database import Batches, Database, table_exists
 from scoresql.warehouse.urls import without_password
 
 _BATCH_BYTES = 32_000_000
 _CONNECT_SECONDS = 10
 _TYPES: dict[str, tuple[Kind, pa.DataType]] = {
     **dict.fromkeys(["int2", "int4", "int8"], ("integer", pa.int64())),
-    **dict.fromkeys(["text", "varchar", "bpchar", "name", "citext", "enum"], ("text", pa.string())),
-    # As text a REAL 0.1 looks like the double 0.1, but SQL compares 0.10000000149.
-    "float4": ("float", pa.float32()),
+    **dict.fromkeys(["text", "varchar", "bpchar", "name", "citext", "enum", "uuid"], ("text", pa.string())),
+    "float4": ("float32", pa.float32()),
     "float8": ("float", pa.float64()),
     # No Arrow type holds every NUMERIC.
     "numeric": ("decimal", pa.string()),

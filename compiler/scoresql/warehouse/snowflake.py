@@ -11,7 +11,8 @@ import snowflake.connector
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 
 from scoresql.errors import DatabaseError
-from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
+from scoresql.support.kinds import ColumnType, Kind
+from scoresql.warehouse.database import Batches, Database, table_exists
 from scoresql.warehouse.urls import without_password
 
 _BATCH_ROWS = 100_000

@@ -10,8 +10,9 @@ import pyarrow as pa
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.errors import DataError
-from scoresql.names import match_columns
-from scoresql.warehouse.database import ColumnType, Database, Kind
+from scoresql.support.kinds import ColumnType, Kind
+from scoresql.support.names import match_columns
+from scoresql.warehouse.database import Database
 
 Wanted = Literal["number", "text", "trimmed", "boolean", "date"]
 """`trimmed` is text whose surrounding spaces, or .0 after an integer, are only how a text file was saved."""
@@ -21,7 +22,7 @@ EVIDENCE_ROWS = 1_000
 """The first rows, from which the way that numbers are written is judged."""
 
 SUITS: dict[Wanted, tuple[Kind, ...]] = {
-    "number": ("integer", "float", "decimal"),
+    "number": ("integer", "float32", "float", "decimal"),
     # Engines agree on how to spell these as text, but not on floats and decimals.
     "text": ("text", "integer", "boolean"),
     "trimmed": ("text", "integer", "boolean"),
@@ -115,4 +116,6 @@ class TableSource(Source):
         for name, wanted in types.items():
             if wanted and self.types[stored[name]].kind not in SUITS[wanted]:
                 raise self.unsuited(stored[name], wanted, "Cast it in a view, and use that view.")
-        return Relation(self.writer, self.sql, stored)
+        return Relation(
+            self.writer, self.sql, stored, kinds={n: self.types[s].kind for n, s in stored.items()}
+        )

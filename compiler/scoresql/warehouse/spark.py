@@ -10,11 +10,13 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from scoresql.errors import DatabaseError, OutputError
-from scoresql.warehouse.database import Batches, ColumnType, Database, Kind, table_exists
+from scoresql.support.kinds import ColumnType, Kind
+from scoresql.warehouse.database import Batches, Database, table_exists
 
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(["byte", "short", "integer", "long"], "integer"),
-    **dict.fromkeys(["float", "double"], "float"),
+    "float": "float32",
+    "double": "float",
     **dict.fromkeys(["string", "char", "varchar"], "text"),
     "decimal": "decimal",
     "boolean": "boolean",

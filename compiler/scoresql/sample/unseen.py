@@ -9,10 +9,10 @@ from scoresql.card import Card, Feature, Value
 from scoresql.card.base import value_text
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.unseen import unseen_sql
-from scoresql.names import folded
-from scoresql.progress import warn
 from scoresql.scoring.bins import Indexes
-from scoresql.scoring.values import Column, as_flags, as_numbers, as_text
+from scoresql.support.columns import Column, as_flags, as_numbers, as_text
+from scoresql.support.names import folded
+from scoresql.support.progress import warn
 from scoresql.warehouse.database import Database
 
 _MOST_VALUES = 5

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from scoresql.atomic import PathLike, check_writable, writing
 from scoresql.codegen.writer import form
+from scoresql.data.writing import file_format, write_rows
 from scoresql.errors import DatabaseError, OptionError, OutputError
-from scoresql.files.writing import file_format, write_rows
+from scoresql.support.atomic import PathLike, check_writable, writing
 from scoresql.warehouse.source import Source, TableSource
 
 

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from scoresql.atomic import PathLike
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs, check_woe_outputs, woe_columns
 from scoresql.codegen.scores import scores_sql
-from scoresql.destination import Destination
-from scoresql.files.options import ReadOptions
-from scoresql.names import as_names
-from scoresql.progress import step
+from scoresql.data.destination import Destination
+from scoresql.data.options import ReadOptions
+from scoresql.sample.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
 from scoresql.scoring.batch import card_indexes, score_columns
 from scoresql.sources import card_types, open_source
-from scoresql.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
+from scoresql.support.atomic import PathLike
+from scoresql.support.names import as_names
+from scoresql.support.progress import step
 from scoresql.warehouse.source import kept_name
 
 if TYPE_CHECKING:

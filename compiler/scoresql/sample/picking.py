@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
-from scoresql.scoring.values import Column, as_numbers, value_type
+from scoresql.support.columns import Column, as_numbers, value_type
 
 Keys = NDArray[np.uint64]
 

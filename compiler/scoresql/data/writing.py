@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from scoresql.atomic import PathLike
 from scoresql.codegen.writer import Writer, form
 from scoresql.errors import OutputError, ScoresqlError
 from scoresql.files.scans import PARQUET_SUFFIXES, csv_scan, parquet_scan
+from scoresql.support.atomic import PathLike
 from scoresql.warehouse.database import Batches, Database
 from scoresql.warehouse.duck import DuckDB, embedded
 

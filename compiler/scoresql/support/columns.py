@@ -7,11 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scoresql.card import ValueType
 from scoresql.errors import DataError
+from scoresql.support.kinds import ValueType
 
 Column: TypeAlias = pa.ChunkedArray
 Floats = NDArray[np.float64]
+
+# The powers of ten that a double holds exactly.
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 
 
 def value_type(column: Column) -> ValueType | None:
@@ -53,6 +56,8 @@ def as_numbers(column: Column, name: str) -> Floats:
     if pa.types.is_decimal(column.type):
         # Arrow's direct cast is often one bit off the nearest double.
         column = column.cast(pa.large_string())
+    elif pa.types.is_float32(column.type):
+        return _shortest_decimals(column.to_numpy())
     elif value_type(column) == "text":
         column = pc.utf8_trim_whitespace(column)
         column = pc.if_else(pc.equal(column, ""), None, column)
@@ -64,6 +69,19 @@ def as_numbers(column: Column, name: str) -> Floats:
             f"Column {name!r} should hold numbers, but row {row + 1:,} has {word!r}. "
             "Correct the value, or leave it empty if it is missing."
         ) from None
+
+
+def _shortest_decimals(narrow: NDArray[np.float32]) -> Floats:
+    """Each 32-bit float as the shortest decimal that gives it, so that 0.7 is not taken for 0.69999999."""
+    # Most values were typed with up to six digits, which rounding finds far sooner than printing does.
+    with np.errstate(all="ignore"):
+        wide = narrow.astype(float)
+        scale = _POWERS_OF_TEN.take(5 - np.floor(np.log10(np.abs(wide))).astype(np.int8), mode="clip")
+        decimals: Floats = np.rint(wide * scale) / scale
+        longer = (decimals.astype(np.float32) != narrow) | (np.abs(wide) >= 2**24)
+    longer &= np.isfinite(wide)
+    decimals[longer] = pa.array(narrow[longer]).cast(pa.large_string()).cast(pa.float64()).to_numpy()
+    return decimals
 
 
 def as_text(column: Column, name: str) -> Column:

@@ -6,9 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from scoresql.errors import DataError, listing, suggestion
 
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "null", "none", "nan", "<na>", "\\n", ".", "?", "-")
-"""How people and programs write a missing value, in small letters."""
-
 
 def folded(name: str) -> str:
     """One spelling for texts that differ only in case, spacing or Unicode form."""

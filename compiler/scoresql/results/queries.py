@@ -12,7 +12,7 @@ from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.woe import woe_columns_sql
 from scoresql.codegen.writer import Writer
 from scoresql.errors import OptionError, suggestion
-from scoresql.names import as_names
+from scoresql.support.names import as_names
 
 
 @takes_card

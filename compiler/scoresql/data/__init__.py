@@ -1,0 +1,1 @@
+"""One way in for files, frames and tables, and one way out for results."""

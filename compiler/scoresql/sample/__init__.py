@@ -1,0 +1,1 @@
+"""Which rows count, which are good or bad, and their weights."""
