@@ -13,7 +13,10 @@ FILES = {
     "bankloan.xls": ["--target", "违约"],
     "taiwan.xlsx": ["--target", "default payment next month"],
     "lending-club.csv": ["--target", "loan_status", "--bad-value", "Charged Off"],
-    "lending-club-all-columns.csv": ["--target", "loan_status", "--bad-value", "Charged Off"],
+    "lending-club-all-columns.csv": [
+        *["--target", "loan_status", "--bad-value", "Charged Off", "--good-value", "Fully Paid"]
+    ],
+    "accepts.sas7bdat": ["--target", "bad", "--weight", "weight"],
 }
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from scoresql.errors import DataError, OptionError, listing
 from scoresql.results.scores import score
-from scoresql.targets import outcomes_of
+from scoresql.sample.definition import Definition
 from scoresql.training.spec import SpecLike
 from scoresql.training.train import train
 
@@ -45,7 +45,9 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weight = None if sample_weight is None else "(sample_weight)"
         self.card_ = train(frame, "(y)", weight, spec=self.spec, bad_value=self.bad_value)
         self.classes_ = classes
-        self._bad_first = outcomes_of(classes.tolist(), "(y)", card=self.card_)[0]
+        self._bad_first = Definition("(y)", card=self.card_).outcomes(dict.fromkeys(classes.tolist(), 1))[
+            classes.tolist()[0]
+        ]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:

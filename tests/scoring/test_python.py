@@ -130,7 +130,7 @@ def test_one_applicant_with_missing_values(missing):
 
 @pytest.mark.parametrize(
     ("applicant", "message"),
-    [({}, "no column 'age'"), ({"age": "old"}, "should be a number"), ({"age": [1]}, "should be a number")],
+    [({}, "no column 'age'"), ({"age": "old"}, "a number is expected"), ({"age": [1]}, "should be a number")],
 )
 def test_a_bad_applicant(applicant, message):
     with pytest.raises(DataError, match=message):

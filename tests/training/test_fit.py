@@ -12,7 +12,6 @@ import scoresql
 from scoresql.errors import DataError
 from scoresql.scoring.batch import card_indexes
 from scoresql.support import threads
-from scoresql.tables import Table
 from scoresql.training import search
 from scoresql.training.crossing import BinDesign
 from scoresql.training.outcomes import Outcomes
@@ -56,7 +55,7 @@ def test_the_classic_fit_is_the_textbook_one():
 @pytest.mark.parametrize("fit", ["joint", "classic"])
 def test_summed_points_stay_within_rounding_of_the_model(fit):
     card = train(book(), {"fit": fit})
-    indexes = card_indexes(card, Table(book()).columns(card.feature_names))
+    indexes = card_indexes(card, {name: pa.chunked_array([book()[name]]) for name in card.feature_names})
     each = [
         np.array([bin.log_odds for bin in f.bins])[i] for f, i in zip(card.features, indexes, strict=True)
     ]

@@ -1,6 +1,7 @@
 """Scoring inside a database."""
 
 import socket
+from datetime import date
 from decimal import Decimal
 
 import duckdb
@@ -11,7 +12,7 @@ import pytest
 import scoresql
 from scoresql.errors import DatabaseError, DataError, OutputError
 from scoresql.sample.unseen import Unseen
-from tests.cards import LOANS, card_of, ranges
+from tests.cards import LOANS
 
 ROWS = pa.table(
     {"id": [1, 2, 3], "AGE": [20, None, -9], "ratio": [0.05, 0.2, None], "home": ["own", "Rent", "boat"]}
@@ -95,11 +96,21 @@ def test_a_callers_transaction_stays_theirs(loaded):
     ("table", "message"),
     [
         (ROWS.drop_columns("ratio"), "no column 'ratio'"),
-        (ROWS.set_column(1, "age", [["1", "2", "3"]]), "'age' is of type .*should hold numbers"),
-        (ROWS.set_column(3, "home", [[1.0, 2.0, 3.0]]), "'home' is of type .*should hold text"),
+        (
+            ROWS.set_column(1, "age", [["1", "2", "old"]]),
+            "'age' of loans has 'old', where a number is expected",
+        ),
+        (
+            ROWS.set_column(3, "home", [[1.0, 2.0, 3.5]]),
+            "'home' of loans has '3.5', a number where a category",
+        ),
+        (
+            ROWS.set_column(1, "age", [[date(2026, 1, 1)] * 3]),
+            "'age' of loans holds (?i:date), but should hold numbers",
+        ),
     ],
 )
-def test_columns_and_types_are_checked_first(database, table, message):
+def test_an_unsuited_column_is_named_and_nothing_is_written(database, table, message):
     database.load(table)
     with pytest.raises(DataError, match=message):
         scoresql.write_scores(LOANS, "loans", into="never", db=database.db)
@@ -123,13 +134,6 @@ def test_an_empty_table(database, tmp_path):
     database.load(ROWS[:0])
     assert scoresql.score(LOANS, "loans", reasons=1, db=database.db).shape == (0, 4)
     assert scoresql.write_scores(LOANS, "loans", output=tmp_path / "out.csv", db=database.db).rows == 0
-
-
-def test_a_postgres_real_is_fetched_as_sql_sees_it(postgres):
-    postgres.load(pa.table({"x": pa.array([0.7], pa.float32())}))
-    assert scoresql.score(card_of(ranges("x", [0.7], [1, 2])), "loans", db=postgres.db)["score"].tolist() == [
-        1
-    ]
 
 
 def test_urls_and_sqlalchemy(postgres, postgres_url):

@@ -158,6 +158,14 @@ class Feature(Frozen):
             indexes |= claimed
         return {text: index for text, index in indexes.items() if index != self.unseen_index}
 
+    @cached_property
+    def number_format(self) -> cells.NumberFormat:
+        """What the card itself says of how numbers that arrive as text are to be read."""
+        sizes = [abs(float(number)) for number in self.cuts or self.value_indexes]
+        # A cut below 2 could be that of a fraction, such as a loan-to-value ratio of 1.1.
+        known = self.percent or not any(0 < size < 2 for size in sizes)
+        return cells.NumberFormat(percent="number" if known else None, flags=all(size <= 1 for size in sizes))
+
     def text_index(self, text: str) -> int:
         """The bin that this text takes, in a feature of categories or flags."""
         if text in self.value_indexes:

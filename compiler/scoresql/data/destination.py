@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from scoresql.codegen.writer import form
+from scoresql.data.dataset import Dataset
+from scoresql.data.files import local_files
+from scoresql.data.options import Data, Db
 from scoresql.data.writing import file_format, write_rows
-from scoresql.errors import DatabaseError, OptionError, OutputError
+from scoresql.errors import OptionError, OutputError
 from scoresql.support.atomic import PathLike, check_writable, writing
-from scoresql.warehouse.source import Source, TableSource
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Destination:
     into: str | None
     replace: bool
 
-    def check(self, inputs: Sequence[Any], db: Any) -> None:
+    def check(self, inputs: Sequence[Data | None], db: Db | None) -> None:
         """Refuse a bad destination before any work."""
         if (self.output is None) == (self.into is None):
             raise OptionError(
@@ -33,30 +33,26 @@ class Destination:
                 )
             return
         for data in inputs if db is None else ():
-            with suppress(OSError):
-                if isinstance(data, str | os.PathLike) and _path(data).samefile(_path(self.output)):
-                    raise _is_the_data(self.output)
+            for path in local_files(data) if isinstance(data, str | os.PathLike) else ():
+                with suppress(OSError):
+                    if path.samefile(_path(self.output)):
+                        raise _is_the_data(self.output)
         file_format(self.output)
         check_writable(self.output, self.replace)
 
-    def write(self, sources: Sequence[Source], sql: str, total_of: str) -> tuple[int, int]:
+    def write(self, sources: Sequence[Dataset], sql: str, total_of: str) -> tuple[int, int]:
         """Run `sql` where the sources are. Returns its number of rows, and the sum of column `total_of`."""
-        database, writer = sources[0].database, sources[0].writer
+        database, writer = sources[0].engine.database, sources[0].engine.writer
         if self.output is not None:
             with writing(self.output, self.replace) as draft:
                 return write_rows(database, sql, draft, total_of)
         into = str(self.into)
         table = writer.table(into)
-        for source in sources:
-            assert isinstance(source, TableSource)
-            # The same table can go by several names, with or without its schema.
-            if writer.table_parts(into)[-1].casefold() == writer.table_parts(source.table)[-1].casefold():
-                with suppress(DatabaseError):
-                    if database.columns(table) == source.types:
-                        raise _is_the_data(into)
         database.create_table(table, sql, self.replace)
         counts = database.fetch(
-            form("SELECT COUNT(*) AS n, SUM({0}) AS total FROM {1}", writer.output(total_of), table)
+            writer.transpiled(
+                "SELECT COUNT(*) AS n, SUM($x) AS total FROM $rows", x=writer.output(total_of), rows=table
+            )
         )
         return int(counts[0][0].as_py()), int(counts[1][0].as_py() or 0)
 

@@ -1,13 +1,42 @@
-"""Settings for files that cannot be read without a word from their owner."""
+"""The arguments by which a caller names data: `data`, `db` and `read`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 from scoresql.errors import OptionError
-from scoresql.support.cells import Mark as Mark
+from scoresql.support.atomic import PathLike
+from scoresql.support.cells import Mark, Percent
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+
+class Frame(Protocol):
+    """A pandas, Polars or Arrow table."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+
+class Connection(Protocol):
+    """A DuckDB, psycopg or Snowflake connection."""
+
+    def cursor(self) -> Any: ...
+
+
+class SparkSession(Protocol):
+    def sql(self, query: str, /) -> Any: ...
+
+
+class SqlAlchemyEngine(Protocol):
+    @property
+    def engine(self) -> Any: ...
+
+
+Data: TypeAlias = PathLike | Frame
+"""A table in memory, a file's path or, with `db`, a table's name."""
+Db: TypeAlias = PathLike | Connection | SparkSession | SqlAlchemyEngine
+"""A database's URL, or an open connection to it."""
 
 
 @dataclass(frozen=True)
@@ -22,7 +51,7 @@ class ReadOptions:
     """The decimal mark, where numbers such as 1,234 could be read either way."""
     dates: DateOrder | None = None
     """Whether 03/04/26 starts with the day, the month or the year."""
-    percent: Literal["number", "fraction"] | None = None
+    percent: Percent | None = None
     """Whether 13.5% is the number 13.5, which is the default, or the fraction 0.135."""
     delimiter: str | None = None
     """The character between cells, or "tab", or "space" for any run of spaces."""

@@ -7,8 +7,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from scoresql.codegen.writer import Writer, form
+from scoresql.data.delimited import csv_scan
+from scoresql.data.files import parquet_scan
 from scoresql.errors import OutputError, ScoresqlError
-from scoresql.files.scans import PARQUET_SUFFIXES, csv_scan, parquet_scan
 from scoresql.support.atomic import PathLike
 from scoresql.warehouse.database import Batches, Database
 from scoresql.warehouse.duck import DuckDB, embedded
@@ -39,8 +40,10 @@ def write_rows(database: Database, sql: str, path: Path, total_of: str) -> tuple
     database.execute(
         f"COPY ({sql}\n) TO {writer.text(str(path.absolute()))} ({file_format(path)}, USE_TMP_FILE false)"
     )
-    parquet = path.suffix.lower() in PARQUET_SUFFIXES
-    scan = parquet_scan(path) if parquet else csv_scan(path, list(database.columns(f"({sql}\n)")))
+    if "parquet" in file_format(path):
+        scan = parquet_scan([path], writer, path)
+    else:
+        scan = csv_scan(path, writer, list(database.columns(f"({sql}\n)")))
     counts = database.fetch(
         form("SELECT COUNT(*), SUM(CAST({0} AS BIGINT)) FROM {1}", writer.quoted(total_of), scan)
     )

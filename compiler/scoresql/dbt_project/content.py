@@ -16,7 +16,8 @@ from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
 from scoresql.dbt_project.plan import FINGERPRINT, Plan
-from scoresql.sample.sql import outcome_sql, with_sample
+from scoresql.sample.definition import Definition
+from scoresql.sample.sql import with_sample
 from scoresql.verification.probes import Probes, Storage, storages_for
 from scoresql.verification.standalone import check_sql
 
@@ -104,13 +105,14 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 
 
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
-    return stability_sql(plan.card, with_sample(_relation(writer), None, plan.weight), plan.grouping)
+    return stability_sql(
+        plan.card, with_sample(_relation(writer), Definition(weight=plan.weight)), plan.grouping
+    )
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
-    relation = _relation(writer)
-    bad = outcome_sql(plan.card, relation, str(plan.target), plan.bad_value)
-    return separation_sql(plan.card, with_sample(relation, bad, plan.weight), plan.grouping)
+    definition = Definition(plan.target, plan.bad_value, None, plan.weight, plan.card)
+    return separation_sql(plan.card, with_sample(_relation(writer), definition), plan.grouping)
 
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:

@@ -12,6 +12,7 @@ from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
 from scoresql.dbt_project.jinja import string
 from scoresql.errors import OptionError, suggestion
+from scoresql.sample.definition import TargetValues
 
 Materialized = Literal["view", "table", "incremental"]
 FINGERPRINT = "card_fingerprint"
@@ -34,7 +35,7 @@ class Plan:
     materialized: Materialized
     grouping: Grouping
     target: str | None
-    bad_value: object
+    bad_value: TargetValues
     weight: str | None
     case: NameCase | None
 

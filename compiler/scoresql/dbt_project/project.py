@@ -12,10 +12,10 @@ from scoresql.dbt_project.content import files
 from scoresql.dbt_project.folder import PROJECT_FILE, Folder
 from scoresql.dbt_project.plan import Materialized, Plan
 from scoresql.monitoring.compiling import check_request
+from scoresql.sample.definition import TargetValues, trained_weight
 from scoresql.support.atomic import PathLike
 from scoresql.support.names import as_names
 from scoresql.support.progress import inform
-from scoresql.targets import trained_weight
 
 
 @takes_card
@@ -36,7 +36,7 @@ def dbt(
     every: Every | None = None,
     by: str | None = None,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
     weight: str | None = None,
     case: NameCase | None = None,
     check: bool = False,

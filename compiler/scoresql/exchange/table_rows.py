@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scoresql.card.base import value_text
+from scoresql.data.opening import open_data
 from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, listing
 from scoresql.exchange.labels import unquoted
-from scoresql.files.text import TextSource
-from scoresql.sources import open_source
 from scoresql.support.cells import MISSING_WORDS
 from scoresql.support.progress import warn
 
@@ -101,12 +100,13 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
 
         if {type(each) for each in table.values()} == {pd.DataFrame}:
             table = pd.concat(table.values())
-    with open_source(table, read=read) as source:
-        roles = _columns(source.names, title)
-        columns = dict(zip(roles, source.fetch({}, roles.values()).values(), strict=True))
-    delimiter = source.delimiter if isinstance(source, TextSource) else None
+    # Every row of a points table has words in it, so its header is never in doubt.
+    with open_data(table, read=replace(read or ReadOptions(), header=True)) as dataset:
+        roles = _columns(dataset.names, title)
+        columns = dict(zip(roles, dataset.read({}, roles.values()).kept.values(), strict=True))
+    delimiter = dataset.delimiter
     # A stored number is spelt with the stated mark, so that it reads back as itself.
-    mark = "." if isinstance(source, TextSource) else (read and read.decimal) or "."
+    mark = "." if dataset.is_text else (read and read.decimal) or "."
     if len(columns["bin"]) > MAX_ROWS:
         raise CardError(f"{title} has over {MAX_ROWS:,} rows, too many for a points table. Check the path.")
     cells = zip(

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
@@ -13,9 +12,11 @@ from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.stability import stability_sql
 from scoresql.codegen.writer import Writer
+from scoresql.data.options import Db
+from scoresql.data.printed import Printing
 from scoresql.errors import OptionError
-from scoresql.results.queries import named_relation
-from scoresql.sample.sql import outcome_sql, with_sample
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.sql import with_sample
 
 
 @takes_card
@@ -34,7 +35,7 @@ def monitor_sql(
     weight: str | None = None,
     case: NameCase | None = None,
     columns: Mapping[str, str] | None = None,
-    db: Any = None,
+    db: Db | None = None,
 ) -> str:
     """One SELECT that gives what `monitor` does. It reads `source` once, and holds the card's baseline.
 
@@ -42,18 +43,14 @@ def monitor_sql(
     `columns` and `db` are as for `to_sql`.
     """
     check_request(period, every, baseline, baseline_period)
-    writer, grouping = Writer(dialect, case), _grouping(card, source, period, by, every, db)
-    shared, columns = [name for name in (by, weight) if name], columns or {}
-    relation = named_relation(card, writer, source, [*grouping.names, *shared], columns, db)
+    printing, definition = Printing(Writer(dialect, case), columns or {}, db), Definition(weight=weight)
+    grouping = _grouping(card, source, Grouping(period, by, every or "month"), every, db)
+    relation = _relation(card, printing, source, grouping.names, definition)
     other: Relation | str | None = baseline_period
     if baseline:
-        renamed = {name: columns[name] for name in [*card.feature_names, *shared] if name in columns}
-        other = with_sample(named_relation(card, writer, baseline, shared, renamed, db), None, weight)
-    return str(
-        stability_sql(
-            card, with_sample(relation, None, weight), grouping, bins=bins, explain=explain, baseline=other
-        )
-    )
+        shared = {name: own for name, own in printing.columns.items() if name != period or name == by}
+        other = _relation(card, replace(printing, columns=shared), baseline, [by] if by else [], definition)
+    return str(stability_sql(card, relation, grouping, bins=bins, explain=explain, baseline=other))
 
 
 @takes_card
@@ -67,21 +64,20 @@ def performance_sql(
     *,
     every: Every | None = None,
     bands: bool = False,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
     case: NameCase | None = None,
     columns: Mapping[str, str] | None = None,
-    db: Any = None,
+    db: Db | None = None,
 ) -> str:
     """One SELECT that gives what `performance` does, less the bands' p-values. Options are as for that."""
     check_request(period, every)
-    grouping = _grouping(card, source, period, by, every, db)
-    keep = [*grouping.names, target, *([weight] if weight else [])]
-    relation = named_relation(card, Writer(dialect, case), source, keep, columns or {}, db)
-    query = bands_sql if bands else separation_sql
-    return str(
-        query(card, with_sample(relation, outcome_sql(card, relation, target, bad_value), weight), grouping)
-    )
+    printing = Printing(Writer(dialect, case), columns or {}, db)
+    grouping = _grouping(card, source, Grouping(period, by, every or "month"), every, db)
+    definition = Definition(target, bad_value, good_value, weight, card)
+    relation = _relation(card, printing, source, grouping.names, definition)
+    return str((bands_sql if bands else separation_sql)(card, relation, grouping))
 
 
 def label_sql(
@@ -104,20 +100,25 @@ def label_sql(
     return str(sample_sql(rules, *tables, "outcomes" if outcomes else "sample"))
 
 
-def _grouping(
-    card: Card, table: str, period: str | None, by: str | None, every: Every | None, db: Any
-) -> Grouping:
-    if db is None or every or not period:
-        return Grouping(period, by, every or "month")
-    from scoresql.monitoring.groups import plan_groups
-    from scoresql.sources import open_source
+def _relation(
+    card: Card, printing: Printing, table: str, groups: list[str], definition: Definition
+) -> Relation:
+    keep = [*groups, *filter(None, [definition.target, definition.weight])]
+    return with_sample(printing.relation(card, table, keep), definition)
 
-    with open_source(table, db) as source:
-        return replace(plan_groups(card, source, period, None, every)[0], by=by)
+
+def _grouping(card: Card, table: str, assumed: Grouping, every: Every | None, db: Db | None) -> Grouping:
+    if db is None or every or not assumed.period:
+        return assumed
+    from scoresql.data.opening import open_data
+    from scoresql.monitoring.groups import plan_groups
+
+    with open_data(table, db) as dataset:
+        return replace(plan_groups(card, dataset, assumed.period, None, every)[0], by=assumed.by)
 
 
 def check_request(
-    period: str | None, every: str | None, baseline: Any = None, baseline_period: str | None = None
+    period: str | None, every: str | None, baseline: object = None, baseline_period: str | None = None
 ) -> None:
     if every and not period:
         raise OptionError(f"Grouping by {every} needs the column of dates. Name it with --period (period=).")

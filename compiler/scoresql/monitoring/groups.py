@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -9,12 +10,13 @@ import pyarrow as pa
 
 from scoresql.card import Card
 from scoresql.codegen.periods import Every, Grouping
-from scoresql.codegen.writer import form
+from scoresql.codegen.relation import Relation
+from scoresql.codegen.writer import Sql, form, joined
+from scoresql.data.cell_sql import Cell
+from scoresql.data.dataset import Dataset, Need
 from scoresql.errors import DataError
-from scoresql.files import cells
-from scoresql.sources import card_types
-from scoresql.support.kinds import Kind
-from scoresql.warehouse.source import SUITS, Source, TableSource, Wanted
+from scoresql.support.kinds import DATE_KINDS
+from scoresql.warehouse.database import Database
 
 MAX_GROUPS = 5_000
 _LABELS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
@@ -23,76 +25,70 @@ _READY_MADE = "[0-9]{1,4}|[0-9]{6}|[0-9]{4}[-/][0-9]{2}"
 
 
 def plan_groups(
-    card: Card, source: Source, period: str | None, by: str | None, every: Every | None
-) -> tuple[Grouping, dict[str, Wanted | None]]:
-    """The grouping, and the types of the card's columns and of its own."""
+    card: Card, dataset: Dataset, period: str | None, by: str | None, every: Every | None
+) -> tuple[Grouping, dict[str, Need]]:
+    """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
-    types = key_types(source, grouping.names)
-    if period:
-        kind = column_kinds(source, [period])[period]
-        unclear = not every and kind not in SUITS["date"]
-        if unclear and (period in card.feature_names or not _holds_dates(source, period, kind)):
-            grouping = Grouping(period, by, "value")
-        if grouping.every != "value":
-            types[period] = date_type(source, kind)
-    for name in grouping.names if grouping.every == "value" else filter(None, [by]):
-        _check_groups(source, name)
-    return grouping, types | card_types(card, source)
+    dataset.stored([*card.feature_names, *grouping.names])
+    needs: dict[str, Need] = dict.fromkeys(grouping.names, "label")
+    if period and not every and (period in card.feature_names or not _holds_dates(dataset, period)):
+        grouping = replace(grouping, every="value")
+    if period and grouping.every != "value":
+        needs[period] = "date"
+    if labels := [name for name in needs if needs[name] == "label"]:
+        _check_groups(dataset, labels)
+    return grouping, needs
 
 
-def _check_groups(source: Source, name: str) -> None:
-    """An identifier shows in the first rows, long before its groups would have filled the memory."""
-    relation = source.relation({}, [name])
-    query = form(
-        "SELECT COUNT(DISTINCT cell) AS n FROM (SELECT {0} AS cell FROM {1} AS src LIMIT {2}) AS head",
-        relation.raw(name),
-        relation.sql,
-        2 * MAX_GROUPS,
-    )
-    if source.database.fetch(query)[0][0].as_py() > MAX_GROUPS:
-        raise DataError(
-            f"{name!r} has over {MAX_GROUPS:,} values, too many to group by. Use a coarser column."
+def _check_groups(dataset: Dataset, names: list[str]) -> None:
+    """Counting a column's values takes a moment, where monitoring a million would fill the memory."""
+    for name in names:
+        (count,) = dataset.query(
+            "SELECT COUNT(*) AS n FROM (SELECT DISTINCT $cell AS x FROM $rows AS src LIMIT $most) AS cells",
+            name,
+            most=MAX_GROUPS + 1,
         )
+        if count[0].as_py() > MAX_GROUPS:
+            raise DataError(
+                f"{name!r} has over {MAX_GROUPS:,} values, too many to group by. Use a coarser column."
+            )
 
 
-def key_types(source: Source, names: list[str]) -> dict[str, Wanted | None]:
-    """Keys stay as they are stored, so an identifier in a text file keeps its zeros."""
-    return {name: "trimmed" if kind == "text" else None for name, kind in column_kinds(source, names).items()}
-
-
-def date_type(source: Source, kind: Kind) -> Wanted | None:
-    """A database casts ISO text itself."""
-    return None if isinstance(source, TableSource) and kind == "text" else "date"
-
-
-def column_kinds(source: Source, names: list[str]) -> dict[str, Kind]:
-    # A table in memory learns its types when a relation is first made of it.
-    if names:
-        source.relation({}, names)
-    return {name: source.types[stored].kind for name, stored in source.stored(names).items()}
-
-
-def _holds_dates(source: Source, name: str, kind: Kind) -> bool:
-    """Whether text or integers are dates to be grouped, rather than ready-made periods."""
-    relation, writer = source.relation({}, [name]), source.writer
-    text = writer.cast(relation.raw(name), "TEXT")
-    if isinstance(source, TableSource):
-        if kind != "text":
-            return False
-        last = source.database.fetch(form("SELECT MAX({0}) AS latest FROM {1} AS src", text, relation.sql))
-        return bool(re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", last[0][0].as_py() or ""))
+def _holds_dates(dataset: Dataset, name: str) -> bool:
+    """Whether a column holds dates to be grouped, rather than ready-made periods."""
+    kind = dataset.kind(name)
+    if kind in DATE_KINDS or kind not in ("text", "integer"):
+        return kind in DATE_KINDS
+    if dataset.engine.db is not None:
+        (last,) = dataset.query("SELECT MAX(CAST($cell AS TEXT)) AS latest FROM $rows AS src", name)
+        return bool(re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", last[0].as_py() or ""))
     # One date is enough, so that a mistyped one among them is reported.
-    cell = form("cell")
-    query = form(
-        "SELECT COUNT(COALESCE({0}, {1})) FROM (SELECT DISTINCT TRIM({2}) AS cell FROM {3} AS src) "
-        "WHERE NOT REGEXP_FULL_MATCH(cell, {4})",
-        cells.date(cell, "dmy"),
-        cells.date(cell, "mdy"),
-        text,
-        relation.sql,
-        writer.text(_READY_MADE),
+    cell = Cell(dataset.engine.writer, Sql("cell"))
+    (dates,) = dataset.query(
+        "SELECT COUNT(COALESCE($dmy, $mdy)) FROM (SELECT DISTINCT $cell AS cell FROM $rows AS src) "
+        "WHERE NOT $ready_made",
+        name,
+        dmy=cell.date_or_null("dmy"),
+        mdy=cell.date_or_null("mdy"),
+        ready_made=cell.matches(_READY_MADE),
     )
-    return bool(source.database.fetch(query)[0][0].as_py())
+    return bool(dates[0].as_py())
+
+
+def check_unique(database: Database, relation: Relation, keys: list[Sql], title: str, key: str) -> None:
+    """A repeated key would make a join count its rows twice. `key` describes one, with {} for its value."""
+    names = [form("key_{0}", n) for n in range(len(keys))]
+    query = relation.writer.transpiled(
+        "SELECT MIN(CAST(key_0 AS TEXT)) AS example FROM (SELECT key_0 FROM (SELECT $keys FROM $rows AS src) "
+        "AS keyed WHERE $last IS NOT NULL GROUP BY $names HAVING COUNT(*) > 1) AS repeated",
+        keys=joined(form("{0} AS {1}", *pair) for pair in zip(keys, names, strict=True)),
+        rows=relation.sql,
+        last=names[-1],
+        names=joined(names),
+    )
+    if (example := database.fetch(query)[0][0].as_py()) is not None:
+        repeated = key.replace("{}", repr(example))
+        raise DataError(f"The key repeats: the {title} have several rows for {repeated}. Keep one.")
 
 
 def grouped_frame(table: pa.Table, grouping: Grouping) -> pd.DataFrame:

@@ -1,8 +1,8 @@
 """Building a development sample: which accounts went bad, and what was known of them beforehand."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import pandas as pd
@@ -10,27 +10,28 @@ import pandas as pd
 from scoresql.codegen.label import LabelRules, sample_sql
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.writer import Sql, form
+from scoresql.codegen.writer import Sql
+from scoresql.data.classifier import classify
+from scoresql.data.dataset import Dataset, Need, Needs
 from scoresql.data.destination import Destination
-from scoresql.data.options import ReadOptions
+from scoresql.data.engine import Engine
+from scoresql.data.opening import open_engine, open_on
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError
-from scoresql.monitoring.groups import column_kinds, date_type, key_types
-from scoresql.monitoring.together import beside, open_beside
-from scoresql.sources import open_source
+from scoresql.monitoring.groups import check_unique
 from scoresql.support.atomic import PathLike
 from scoresql.support.progress import inform, step, warn
 from scoresql.warehouse.database import Database
-from scoresql.warehouse.source import Source, Wanted
 
 
 def label(
-    accounts: Any,
-    history: Any,
+    accounts: Data,
+    history: Data,
     rules: LabelRules,
-    snapshots: Any = None,
+    snapshots: Data | None = None,
     *,
     outcomes: bool = False,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """The good and bad accounts, with their features and the target `bad`, ready for `train`.
@@ -38,80 +39,81 @@ def label(
     `history` has a row for each account and month. `snapshots` has features as they stood on given dates.
     `outcomes` gives instead every account's outcome, or the reason why it was left out.
     """
-    with _labelling([accounts, history, snapshots], rules, outcomes, db, read) as (sources, query):
-        frame: pd.DataFrame = sources[0].database.fetch(query).to_pandas(date_as_object=False)
+    with _labelling([accounts, history, snapshots], rules, outcomes, open_engine(db, read)) as (
+        sources,
+        query,
+    ):
+        frame: pd.DataFrame = sources[0].engine.database.fetch(query).to_pandas(date_as_object=False)
     return frame
 
 
 def write_labels(
-    accounts: Any,
-    history: Any,
+    accounts: Data,
+    history: Data,
     rules: LabelRules,
-    snapshots: Any = None,
+    snapshots: Data | None = None,
     *,
     outcomes: bool = False,
     output: PathLike | None = None,
     into: str | None = None,
     replace: bool = False,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> None:
     """Stream the result of `label` to the file `output`, or keep it in the table `into` of `db`."""
     tables, destination = [accounts, history, snapshots], Destination(output, into, replace)
     destination.check(tables, db)
-    with _labelling(tables, rules, outcomes, db, read, write=into is not None) as (sources, query):
+    with _labelling(tables, rules, outcomes, open_engine(db, read, into is not None)) as (sources, query):
         destination.write(sources, query, total_of="bad")
 
 
 @contextmanager
 def _labelling(
-    tables: Sequence[Any],
-    rules: LabelRules,
-    outcomes: bool,
-    db: Any,
-    read: ReadOptions | None,
-    write: bool = False,
-) -> Iterator[tuple[list[Source], Sql]]:
+    tables: Sequence[Data | None], rules: LabelRules, outcomes: bool, opening: AbstractContextManager[Engine]
+) -> Iterator[tuple[list[Dataset], Sql]]:
     """Check the tables, say what became of the accounts, and give the query that is left to run."""
     rules.check_snapshots(tables[2] is not None)
-    with ExitStack() as stack:
-        host = stack.enter_context(open_source(tables[0], db, read, write))
-        guests = [open_beside(host, table, read, stack) for table in tables[1:] if table is not None]
+    with opening as engine:
         step("Reading the tables")
-        accounts, history, snapshots = _relations(host, guests, rules, stack)
+        datasets = [open_on(engine, table) for table in tables if table is not None]
+        carried = datasets[0].names if rules.carries_all(len(datasets) > 2) else rules.kept
+        accounts = _relation(datasets[0], {rules.key: "label", rules.date: "date"}, carried, rules.kept)
+        history = _relation(datasets[1], {rules.key: "label", rules.month: "date", rules.dpd: "number"}, [])
+        snapshots = None
+        if datasets[2:]:
+            needs: Needs = {rules.key: "label", str(rules.snapshot_date): "date"}
+            snapshots = _relation(datasets[2], needs, datasets[2].names)
         if not outcomes:
-            _check_names(rules, host, guests[1] if snapshots else None)
+            _check_names(rules, datasets[0], datasets[2] if snapshots else None)
         step("Labelling")
-        _check_unique(host.database, accounts, rules.key, rules.date, "accounts")
-        if snapshots:
-            _check_unique(host.database, snapshots, rules.key, rules.snapshot_date, "snapshots")
-        _report(host.database, sample_sql(rules, accounts, history, snapshots, "counts"), rules)
-        yield (
-            [host, *guests],
-            sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample"),
-        )
+        for relation, date, title in (
+            (accounts, rules.date, "accounts"),
+            (snapshots, rules.snapshot_date, "snapshots"),
+        ):
+            if relation:
+                keys = [relation.column(rules.key), *([utc_time(relation, date)] if date else [])]
+                check_unique(
+                    engine.database, relation, keys, title, rules.key + " {}" + " on one date" * bool(date)
+                )
+        _report(engine.database, sample_sql(rules, accounts, history, snapshots, "counts"), rules)
+        yield datasets, sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample")
 
 
-def _relations(
-    host: Source, guests: Sequence[Source], rules: LabelRules, stack: ExitStack
-) -> tuple[Relation, Relation, Relation | None]:
-    def relation(source: Source, dated: str | None, others: dict[str, Wanted | None]) -> Relation:
-        types = key_types(source, [rules.key])
-        if dated:
-            types[dated] = date_type(source, column_kinds(source, [dated])[dated])
-        taken = set(source.stored(types).values())
-        types |= {name: others[name] for name, stored in source.stored(others).items() if stored not in taken}
-        return beside(host, source, stack, types, [name for name in others if name not in types])
-
-    carried = host.names if rules.carries_all(len(guests) > 1) else rules.kept
-    return (
-        relation(host, rules.date, dict.fromkeys(carried)),
-        relation(guests[0], rules.month, {rules.dpd: "number"}),
-        relation(guests[1], rules.snapshot_date, dict.fromkeys(guests[1].names)) if guests[1:] else None,
-    )
+def _relation(
+    dataset: Dataset, own: Mapping[Any, Need], carried: Sequence[str], keep: Sequence[str] = ()
+) -> Relation:
+    """A text file's `carried` columns get the types that training would give them."""
+    needs = {name: need for name, need in own.items() if name}
+    taken = dataset.stored(needs).values()
+    others = {name: stored for name, stored in dataset.stored(carried).items() if stored not in taken}
+    needs |= dict.fromkeys(others, "stored")
+    if dataset.is_text and others:
+        texts = dict(zip(others, dataset.cells(list(others.values()), needs), strict=True))
+        needs |= {name: "number" for name, content in classify(dataset, texts).items() if content == "number"}
+    return dataset.relation(needs, [name for name in keep if name not in needs])
 
 
-def _check_names(rules: LabelRules, accounts: Source, snapshots: Source | None) -> None:
+def _check_names(rules: LabelRules, accounts: Dataset, snapshots: Dataset | None) -> None:
     if rules.carries_all(bool(snapshots)):
         names = [*accounts.names, "bad"]
     else:
@@ -122,25 +124,6 @@ def _check_names(rules: LabelRules, accounts: Source, snapshots: Source | None) 
                 f"The sample would have two columns named {name!r}. "
                 "Rename one, or choose the accounts' columns with --keep (keep=)."
             )
-
-
-def _check_unique(database: Database, relation: Relation, key: str, date: str | None, title: str) -> None:
-    """A repeated row would count twice in the sample."""
-    keys = [relation.column(key), *([utc_time(relation, date)] if date else [])]
-    query = form(
-        "SELECT MIN({0}) AS example FROM (SELECT account "
-        "FROM (SELECT {1} AS account, {2} AS dated FROM {3} AS src) AS keyed "
-        "WHERE dated IS NOT NULL GROUP BY account, dated HAVING COUNT(*) > 1) AS repeated",
-        relation.writer.cast(Sql("account"), "TEXT"),
-        keys[0],
-        keys[-1],
-        relation.sql,
-    )
-    if (example := database.fetch(query)[0][0].as_py()) is not None:
-        raise DataError(
-            f"The {title} have several rows for {key} {example!r}{' on one date' if date else ''}. "
-            "Keep one of them."
-        )
 
 
 def _report(database: Database, query: Sql, rules: LabelRules) -> None:

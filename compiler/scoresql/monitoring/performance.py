@@ -1,7 +1,5 @@
 """How well scores have matched outcomes."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
@@ -9,29 +7,30 @@ from scipy.special import betainc
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.performance import bands_sql, separation_sql
-from scoresql.codegen.periods import Every
-from scoresql.data.options import ReadOptions
+from scoresql.codegen.periods import Every, Grouping
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
-from scoresql.sample.sql import with_sample
-from scoresql.sources import open_source
-from scoresql.sql_sample import open_sample
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.support.progress import step
 
 
 @takes_card
 def performance(
     card: Card,
-    data: Any,
+    data: Data,
     target: str,
     period: str | None = None,
     by: str | None = None,
     *,
     every: Every | None = None,
     bands: bool = False,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """The bad rate, mean PD, AUC, Gini and KS, by `period` and segment `by` as in `monitor`.
@@ -40,18 +39,20 @@ def performance(
     observed bad rate of each band, or each score decile, with p-values that are small if the PD is too low.
     """
     check_request(period, every)
-    with open_source(data, db, read) as source:
-        grouping, types = plan_groups(card, source, period, by, every)
-        sample = open_sample(card, source, target, bad_value, weight, types)
-        step("Counting goods and bads at each score")
-        query = (bands_sql if bands else separation_sql)(
-            card, with_sample(sample.relation, sample.bad, sample.weight), grouping
-        )
-        frame = grouped_frame(source.database.fetch(query), grouping)
-    return with_tests(frame) if bands and card.scale else frame
+    with open_data(data, db, read) as dataset:
+        grouping, needs = plan_groups(card, dataset, period, by, every)
+        sample = sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card), needs)
+        return performance_of(sample, grouping, bands)
 
 
-def with_tests(frame: pd.DataFrame) -> pd.DataFrame:
+def performance_of(sample: SqlSample, grouping: Grouping, bands: bool = False) -> pd.DataFrame:
+    step("Counting goods and bads at each score")
+    card, query = sample.card, bands_sql if bands else separation_sql
+    frame = grouped_frame(sample.database.fetch(query(card, sample.relation, grouping)), grouping)
+    return _with_tests(frame) if bands and card.scale else frame
+
+
+def _with_tests(frame: pd.DataFrame) -> pd.DataFrame:
     """Both tests are one-sided. As a beta integral, the binomial tail takes weighted counts too."""
     rows, predicted = frame["sample_size"].to_numpy(float), frame["mean_pd"].to_numpy(float).clip(0, 1)
     bads = rows * frame["bad_rate"].to_numpy(float)

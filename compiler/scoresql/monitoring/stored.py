@@ -1,8 +1,6 @@
 """Whether the scores in a table are those that a card gives."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
-from typing import Any
 
 import pandas as pd
 
@@ -10,29 +8,28 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
 from scoresql.codegen.stored import stored_sql
-from scoresql.data.options import ReadOptions
+from scoresql.data.dataset import Needs, features_of
+from scoresql.data.opening import open_data, open_on
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.monitoring.compiling import check_request
-from scoresql.monitoring.groups import grouped_frame, key_types, plan_groups
-from scoresql.monitoring.together import beside, open_beside
-from scoresql.sources import open_source
+from scoresql.monitoring.groups import check_unique, grouped_frame, plan_groups
 from scoresql.support.names import as_names
 from scoresql.support.progress import step
-from scoresql.warehouse.source import Types
 
 
 @takes_card
 def check_scores(
     card: Card,
-    data: Any,
+    data: Data,
     column: str = "score",
     period: str | None = None,
     by: str | None = None,
     *,
     every: Every | None = None,
-    scores: Any = None,
+    scores: Data | None = None,
     key: str | Iterable[str] = (),
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """Count the rows whose stored score is not what the card gives, by `period` and `by` as in `monitor`.
@@ -45,15 +42,17 @@ def check_scores(
         raise OptionError(
             "Scores in another table need both --stored-in (scores=) and the --key (key=) that matches rows."
         )
-    stored: Types = {column: "number"}
-    with ExitStack() as stack:
-        source = stack.enter_context(open_source(data, db, read))
-        grouping, types = plan_groups(card, source, period, by, every)
-        relation = source.relation({**key_types(source, key), **types, **({} if key else stored)})
-        other = None
-        if key:
-            guest = open_beside(source, scores, read, stack)
-            other = beside(source, guest, stack, {**key_types(guest, key), **stored})
+    keys: Needs = dict.fromkeys(key, "label")
+    stored: Needs = {column: "number"}
+    with open_data(data, db, read) as dataset:
+        grouping, needs = plan_groups(card, dataset, period, by, every)
+        relation = dataset.relation({**keys, **needs, **features_of(card), **({} if key else stored)})
+        database, other = dataset.engine.database, None
+        if scores is not None:
+            other = open_on(dataset.engine, scores).relation({**keys, **stored})
+            check_unique(database, other, [*map(other.column, key)], "stored scores", key[0] + " {}")
+            check_unique(database, relation, [*map(relation.column, key)], "applicants", key[0] + " {}")
         step("Comparing stored scores with the card's")
-        query = stored_sql(card, relation, grouping, column, other, key)
-        return grouped_frame(source.database.fetch(query), grouping)
+        return grouped_frame(
+            database.fetch(stored_sql(card, relation, grouping, column, other, key)), grouping
+        )

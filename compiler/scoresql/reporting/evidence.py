@@ -1,32 +1,33 @@
 """Everything that the report says of a card on some data. None of it describes one applicant."""
 
-import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from scoresql.card import Card, Feature
-from scoresql.codegen.performance import bands_sql, separation_sql
+from scoresql.card.outputs import USUAL_REASONS
+from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.periods import Every, Grouping
-from scoresql.data.options import ReadOptions
+from scoresql.codegen.scores import scores_sql
+from scoresql.codegen.writer import Sql, form, joined
+from scoresql.data.dataset import Dataset
+from scoresql.data.frames import IN_MEMORY
 from scoresql.errors import OptionError
-from scoresql.monitoring.compiling import check_request
-from scoresql.monitoring.groups import grouped_frame, plan_groups
-from scoresql.monitoring.performance import with_tests
-from scoresql.monitoring.stability import monitor
+from scoresql.monitoring.groups import plan_groups
+from scoresql.monitoring.performance import performance_of
+from scoresql.monitoring.stability import stability_of
 from scoresql.monitoring.summary import in_order
-from scoresql.reporting.counting import BinCounts, bin_counts, reason_counts, row_count
-from scoresql.sample.sql import with_sample
-from scoresql.sources import open_source
-from scoresql.sql_sample import ScoreCounts, SqlSample, check_both_classes, open_sample, score_counts
+from scoresql.sample.counts import Counts, ScoreCounts
+from scoresql.sample.definition import Definition
+from scoresql.sample.rows import SqlSample, sql_sample
+from scoresql.support.columns import as_numbers
 from scoresql.support.metrics import Separation, separation
 from scoresql.support.progress import step
 from scoresql.verification.mismatches import Verification
-from scoresql.verification.verify import verify
+from scoresql.verification.verify import verified
 
 # `verify` reads every row out of the database, so on more than these it checks probe rows only.
 MOST_ROWS_VERIFIED = 1_000_000
@@ -35,18 +36,6 @@ FEWEST_PERIOD_ROWS = 30
 _MOST_PERIODS = 400
 # With no bands, reasons are counted among this share of the lowest scores.
 _LOW_SHARE = 0.2
-
-
-@dataclass(frozen=True)
-class Request:
-    data: Any
-    target: str
-    period: str | None
-    every: Every | None
-    bad_value: object
-    weight: str | None
-    db: Any
-    read: ReadOptions | None
 
 
 @dataclass(frozen=True)
@@ -65,7 +54,7 @@ class Evidence:
     weight: str | None
     rows: int
     counts: ScoreCounts
-    bins: dict[str, BinCounts]
+    bins: dict[str, Counts]
     decile_cuts: tuple[float, ...]
     deciles: pd.DataFrame
     bands: pd.DataFrame | None
@@ -104,74 +93,43 @@ class Evidence:
         return found.gini if found else 0.0
 
 
-def gather(card: Card, request: Request) -> Evidence:
-    check_request(request.period, request.every)
-    data = request.data
-    reading: dict[str, Any] = {"db": request.db, "read": request.read}
-    with open_source(data, **reading) as source:
-        grouping, types = plan_groups(card, source, request.period, None, request.every)
-        sample = open_sample(card, source, request.target, request.bad_value, request.weight, types)
-        counts = score_counts(card, sample)
-        scored = counts.scored()
-        check_both_classes(scored.goods, scored.bads, request.target)
-        rows, bins = row_count(sample), bin_counts(card, sample, counts)
-        reasons = _reasons(card, sample, scored)
-        step("Comparing predicted and observed bad rates")
-        tenths = scored.deciles(card)
-        deciles = _by_band(card.replace(policy=None, score_baseline=tenths), sample)
-        bands = _by_band(card, sample) if card.policy else None
-        periods = _by_period(card, sample, grouping) if request.period else None
-    stability = None
-    if card.has_psi_baseline:
-        stability = monitor(
-            card,
-            data,
-            request.period,
-            every=request.every,
-            explain=True,
-            weight=sample.weight or "",
-            **reading,
-        )
-        stability = _full_periods(stability) if request.period else stability
+def gather(
+    card: Card, dataset: Dataset, definition: Definition, period: str | None, every: Every | None
+) -> Evidence:
+    grouping, needs = plan_groups(card, dataset, period, None, every)
+    sample = sql_sample(card, dataset, definition, needs)
+    counts, rows = sample.card_counts(), sample.rows or 0
+    scored = counts.scores.scored()
+    scored.check_both_classes(definition.target)
+    deciles = scored.deciles(card, scored.known)
+    by_decile = replace(sample, card=card.replace(policy=None, score_baseline=deciles))
+    periods = _by_period(sample, grouping) if period else None
+    stability = stability_of(sample, grouping, bins=False, explain=True) if card.has_psi_baseline else None
     return Evidence(
         card=card,
-        data_name=_name(request),
-        target=request.target,
-        weight=sample.weight,
+        data_name=_name(dataset),
+        target=str(definition.target),
+        weight=sample.definition.weight or None,
         rows=rows,
-        counts=counts,
-        bins=bins,
-        decile_cuts=tenths.cuts,
-        deciles=deciles,
-        bands=bands,
+        counts=counts.scores,
+        bins=counts.bins,
+        decile_cuts=deciles.cuts,
+        deciles=performance_of(by_decile, Grouping(), bands=True),
+        bands=performance_of(sample, Grouping(), bands=True) if card.policy else None,
         periods=periods,
-        reasons=reasons,
-        stability=stability,
-        verification=verify(card, data if rows <= MOST_ROWS_VERIFIED else None, **reading),
+        reasons=_reasons(card, sample, scored),
+        stability=_full_periods(stability) if period and stability is not None else stability,
+        verification=verified(card, dataset.engine, dataset if rows <= MOST_ROWS_VERIFIED else None),
     )
 
 
-def _name(request: Request) -> str:
-    """Neither a folder nor a connection belongs in a file that is passed around."""
-    if not isinstance(request.data, str | os.PathLike):
-        return "a table in memory"
-    return str(request.data) if request.db is not None else Path(request.data).name
+def _name(dataset: Dataset) -> str:
+    """A folder's path does not belong in a file that is passed around."""
+    return "a table in memory" if dataset.title == IN_MEMORY else Path(dataset.title).name
 
 
-def _by_band(card: Card, sample: SqlSample) -> pd.DataFrame:
-    whole = Grouping(None, None, "value")
-    frame = grouped_frame(
-        sample.database.fetch(
-            bands_sql(card, with_sample(sample.relation, sample.bad, sample.weight), whole)
-        ),
-        whole,
-    )
-    return with_tests(frame) if card.scale else frame
-
-
-def _by_period(card: Card, sample: SqlSample, grouping: Grouping) -> pd.DataFrame:
-    query = separation_sql(card, with_sample(sample.relation, sample.bad, sample.weight), grouping)
-    periods = grouped_frame(sample.database.fetch(query), grouping)
+def _by_period(sample: SqlSample, grouping: Grouping) -> pd.DataFrame:
+    periods = performance_of(sample, grouping)
     fullest = (periods["row_count"] + periods["no_outcome"] + periods["no_score"]).max()
     if len(periods) > _MOST_PERIODS or fullest < FEWEST_PERIOD_ROWS:
         raise OptionError(
@@ -195,4 +153,26 @@ def _reasons(card: Card, sample: SqlSample, scored: ScoreCounts) -> Declined | N
     if (edge := card.decline_edge) is not None and rows[scored.scores < edge].any():
         below, who = edge, f"applicants in the band {card.bands[-1].name!r}"
     among = rows[scored.scores < below - 0.5 / 10**card.decimals].sum()
-    return Declined(who, reason_counts(card, sample, below) / among)
+    return Declined(who, _reason_counts(card, sample, below) / among)
+
+
+def _reason_counts(card: Card, sample: SqlSample, below: float) -> pd.DataFrame:
+    """For each reason, the weighted rows scoring under `below` that have it first, and in any slot."""
+    step("Counting reasons")
+    writer, slots = sample.relation.writer, range(1, USUAL_REASONS + 1)
+    scores = scores_sql(card.replace(policy=None), sample.relation, sample.carried, reasons=USUAL_REASONS)
+    arms = (form("WHEN {0} THEN {1}", n, writer.output(f"reason_{n}")) for n in slots)
+    query = writer.transpiled(
+        "SELECT slot, $reason AS reason, $carried FROM ($scores) AS ranked CROSS JOIN ($slots) AS slots "
+        "WHERE $score < $below",
+        reason=form("CASE slot {0} END", joined(arms, " ")),
+        carried=joined(map(writer.output, sample.carried)),
+        scores=form("{0}\n", scores),
+        slots=constants_sql([{"slot": n} for n in slots], writer),
+        score=writer.output("score"),
+        below=writer.double(below - 0.5 / 10**card.decimals),
+    )
+    slot, reason, _, weights = sample.counts(query, [Sql("slot"), Sql("reason")]).columns
+    rows = as_numbers(weights, "")
+    frame = pd.DataFrame({"reason": reason.to_pylist(), "first": rows * (slot.to_numpy() == 1), "any": rows})
+    return frame.groupby("reason").sum().sort_values(["any", "first"], ascending=False, kind="stable")

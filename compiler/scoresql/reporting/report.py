@@ -4,18 +4,20 @@ import html
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError, OutputError, suggestion
+from scoresql.monitoring.compiling import check_request
 from scoresql.reporting import curves, grids
 from scoresql.reporting.drawing import Chart
-from scoresql.reporting.evidence import Evidence, Request, gather
+from scoresql.reporting.evidence import Evidence, gather
 from scoresql.reporting.findings import Finding, age_feature, find
 from scoresql.reporting.page import page
+from scoresql.sample.definition import Definition, TargetValues
 from scoresql.support.atomic import PathLike, check_writable, write_text
 from scoresql.support.progress import step
 
@@ -82,15 +84,16 @@ def check_report_path(path: PathLike, replace: bool) -> None:
 @takes_card
 def report(
     card: Card,
-    data: Any,
+    data: Data,
     target: str | None = None,
     *,
     period: str | None = None,
     every: Every | None = None,
     age: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Report:
     """Validate a card on data with outcomes. The counting is done in the database.
@@ -107,4 +110,8 @@ def report(
     if age:
         # A misspelt name is refused before the long work.
         age_feature(card, age)
-    return Report(gather(card, Request(data, target, period, every, bad_value, weight, db, read)), age)
+    check_request(period, every)
+    with open_data(data, db, read) as dataset:
+        return Report(
+            gather(card, dataset, Definition(target, bad_value, good_value, weight, card), period, every), age
+        )

@@ -13,15 +13,16 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs, check_woe_outputs, woe_columns
 from scoresql.codegen.scores import scores_sql
+from scoresql.data.dataset import features_of
 from scoresql.data.destination import Destination
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.sample.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
 from scoresql.scoring.batch import card_indexes, score_columns
-from scoresql.sources import card_types, open_source
 from scoresql.support.atomic import PathLike
+from scoresql.support.columns import Column
 from scoresql.support.names import as_names
 from scoresql.support.progress import step
-from scoresql.warehouse.source import kept_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,46 +37,44 @@ class Written:
 @takes_card
 def score(
     card: Card,
-    data: Any,
+    data: Data,
     keep: Iterable[str] = (),
     points: bool = False,
     reasons: int = 0,
     *,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """Score in Python, with no SQL from the card. Rows keep their order, and a DataFrame's index."""
     keep = as_names(keep)
     check_outputs(card, keep, points, reasons)
-    with open_source(data, db, read) as source:
-        columns = source.fetch(card_types(card, source), keep)
+    with open_data(data, db, read) as dataset:
+        columns, kept = dataset.read(features_of(card), keep)
     indexes = card_indexes(card, columns)
     warn_of_unseen(card, unseen_in_columns(card, columns, indexes))
-    return _frame(data, columns, keep, score_columns(card, indexes, points, reasons))
+    return _frame(data, kept, score_columns(card, indexes, points, reasons))
 
 
 @takes_card
 def woe(
-    card: Card, data: Any, keep: Iterable[str] = (), *, db: Any = None, read: ReadOptions | None = None
+    card: Card, data: Data, keep: Iterable[str] = (), *, db: Db | None = None, read: ReadOptions | None = None
 ) -> pd.DataFrame:
     """A `<feature>_woe` column for each feature. An unseen value has the WOE of the unseen bin, or 0."""
     keep = as_names(keep)
     check_woe_outputs(card, keep)
-    with open_source(data, db, read) as source:
-        columns = source.fetch(card_types(card, source), keep)
+    with open_data(data, db, read) as dataset:
+        columns, kept = dataset.read(features_of(card), keep)
     values = [
         np.array([bin.woe or 0.0 for bin in feature.bins]).take(bins)
         for feature, bins in zip(card.features, card_indexes(card, columns), strict=True)
     ]
-    return _frame(data, columns, keep, dict(zip(woe_columns(card), values, strict=True)))
+    return _frame(data, kept, dict(zip(woe_columns(card), values, strict=True)))
 
 
-def _frame(
-    data: Any, fetched: Mapping[str, Any], keep: list[str], results: Mapping[str, Any]
-) -> pd.DataFrame:
+def _frame(data: Data, kept: Mapping[str, Column], results: Mapping[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
-    table = pa.table({name: fetched[kept_name(name)] for name in keep} | dict(results))
+    table = pa.table({**kept, **results})
     frame: pd.DataFrame = table.to_pandas(split_blocks=False, use_threads=False)
     for name in table.column_names:
         # As floats, integers beside a NULL would lose digits.
@@ -85,7 +84,7 @@ def _frame(
             )
     if isinstance(data, pd.DataFrame):
         frame.index = data.index
-        for name in set(keep) & set(data.columns):
+        for name in kept.keys() & set(data.columns):
             frame[name] = data[name].array
     return frame
 
@@ -93,7 +92,7 @@ def _frame(
 @takes_card
 def write_scores(
     card: Card,
-    data: Any,
+    data: Data,
     keep: Iterable[str] = (),
     points: bool = False,
     reasons: int = 0,
@@ -101,7 +100,7 @@ def write_scores(
     output: PathLike | None = None,
     into: str | None = None,
     replace: bool = False,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Written:
     """Run the card's SQL, and stream the result to the file `output` or keep it in the table `into` of `db`.
@@ -112,12 +111,12 @@ def write_scores(
     check_outputs(card, keep, points, reasons)
     destination = Destination(output, into, replace)
     destination.check([data], db)
-    with open_source(data, db, read, write=into is not None) as source:
-        relation = source.relation(card_types(card, source), keep)
+    with open_data(data, db, read, write=into is not None) as dataset:
+        relation = dataset.relation(features_of(card), keep)
         sql = scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons)
         step("Scoring")
-        rows, unseen = destination.write([source], sql, total_of="n_unseen")
+        rows, unseen = destination.write([dataset], sql, total_of="n_unseen")
         step("Listing unseen values")
-        found = unseen_in_database(card, source.database, relation) if unseen else []
+        found = unseen_in_database(card, dataset.engine.database, relation) if unseen else []
     warn_of_unseen(card, found)
     return Written(rows, found)

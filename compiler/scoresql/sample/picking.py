@@ -1,14 +1,14 @@
 """Choosing rows as if at random, but by their content, so that their order changes nothing."""
 
 from collections.abc import Iterable
+from zlib import crc32
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pandas.util import hash_array
 
-from scoresql.support.columns import Column, as_numbers, value_type
+from scoresql.support.cells import FLAGS, MISSING_WORDS, normalised
+from scoresql.support.columns import Column, Floats, as_numbers, map_texts, value_type
 
 Keys = NDArray[np.uint64]
 
@@ -23,17 +23,19 @@ def row_keys(parts: Iterable[NDArray[np.generic]], seed: int = 0) -> Keys:
     return hash_array(keys)
 
 
-def content(column: Column) -> NDArray[np.generic]:
-    """Numbers that stand for a column's values, whichever way the column is stored."""
-    if value_type(column) in ("number", "boolean"):
-        numbers = as_numbers(column, "")
+def content(column: Column) -> Floats:
+    """Numbers that stand for a column's values, whichever way the column is stored or its text is spelt."""
+    if value_type(column) != "text":
+        numbers = as_numbers(column, "") if value_type(column) else np.zeros(len(column))
         return np.where(np.isnan(numbers), np.nan, numbers + 0.0)
-    try:
-        text = pc.dictionary_encode(column.cast(pa.large_string()).fill_null("").combine_chunks())
-    except pa.ArrowException:
-        return np.zeros(len(column))
-    hashes: Keys = hash_array(text.dictionary.to_numpy(False), categorize=False)[text.indices.to_numpy()]
-    return hashes
+
+    def number(cell: str) -> float:
+        text = normalised(cell)
+        if text in MISSING_WORDS:
+            return np.nan
+        return float(FLAGS[text] if text in FLAGS else text if text.isdecimal() else crc32(text.encode()))
+
+    return map_texts(column, number)
 
 
 def pick(keys: Keys, among: NDArray[np.bool_], share: float) -> NDArray[np.intp]:

@@ -1,68 +1,80 @@
-"""Sample weights in SQL."""
+"""A sample's outcomes and weights as SQL."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from scoresql.card import Card
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.writer import Sql, form, joined
-from scoresql.targets import MAX_WEIGHT, NO_OUTCOME, SAME_FLAG, bad_values, plain_value, trained_outcomes
+from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.sample.definition import MAX_WEIGHT, NO_OUTCOME, Definition, plain_value
 
-_LIMIT = Sql(f"{MAX_WEIGHT:.0e}".replace("+", ""))
-
-
-def row_weight(source: Relation, weight: str | None) -> Sql:
-    """A row with no weight, as a reject may be, counts once."""
-    if not weight:
-        return Sql("1")
-    amount = source.writer.cast(source.column(weight), "DOUBLE")
-    return form("CASE WHEN {0} < {1} THEN {0} ELSE 1 END", amount, _LIMIT)
+_VALID_WEIGHT = f"$weight >= 0 AND $weight < {MAX_WEIGHT:.0e}".replace("+", "")
 
 
-def weight_faults_sql(source: Relation, weight: str, needed: Sql) -> Sql:
-    """The number of rows whose weight is wrong, and of those that lack one where it is not `needed`."""
-    amount = source.writer.cast(source.column(weight), "DOUBLE")
-    return form(
-        "SELECT SUM(CASE WHEN fault = 2 THEN 1 ELSE 0 END) AS wrong, "
-        "SUM(CASE WHEN fault = 1 THEN 1 ELSE 0 END) AS lacking FROM (SELECT "
-        "CASE WHEN {0} >= 0 AND {0} < {1} THEN 0 WHEN {2} OR {3} THEN 2 ELSE 1 END AS fault "
-        "FROM {4} AS src) AS faults",
-        amount,
-        _LIMIT,
-        source.writer.is_number(amount),
-        needed,
-        source.sql,
-    )
+def with_sample(
+    source: Relation, definition: Definition, outcomes: Mapping[str, bool] | None = None
+) -> Relation:
+    """`source` with each row's outcome and weight.
 
-
-def outcome_sql(card: Card, source: Relation, target: str, bad_value: object = None) -> Sql:
-    """1 for bad, 0 for good and NULL for no outcome yet, for a target whose values cannot be looked at."""
-    writer = source.writer
-    text = form("LOWER(TRIM({0}))", writer.cast(source.raw(target), "TEXT"))
-
-    def spelt(*values: str) -> Sql:
-        listed = joined(
-            form("LOWER({0})", writer.text(v)) if not v.isascii() else writer.text(v.lower()) for v in values
+    `outcomes` says whether each text of the target is bad, once the data has been checked. Without it, as in
+    printed SQL, a row whose target or weight a check would refuse is never counted.
+    """
+    writer, outcome, weight = source.writer, None, None
+    if definition.target:
+        text = target_text(source, definition.target)
+        outcome = (
+            _unchecked(source, definition, text) if outcomes is None else _checked(writer, outcomes, text)
         )
-        # A number's text depends on its type: 1, 1.0 or 1.00.
-        zeros = [form("{0} LIKE {1}", text, writer.text(f"{v}.0%")) for v in values if v.isdecimal()]
-        return joined([form("{0} IN ({1})", text, listed), *zeros], " OR ")
+    if definition.weight:
+        valid, is_number = weight_tests(source, definition.weight)
+        amount = writer.cast(source.column(definition.weight), "DOUBLE")
+        # A row with no weight, as a reject may be, counts once.
+        weight = form("CASE WHEN {0} THEN {1} WHEN {2} THEN 0 ELSE 1 END", valid, amount, is_number)
+        if outcome and outcomes is None:
+            outcome = form("CASE WHEN {0} THEN {1} END", valid, outcome)
+    return replace(source, outcome=outcome, weight=weight)
 
-    def any_of(values: Iterable[object]) -> Sql:
+
+def target_text(source: Relation, target: str) -> Sql:
+    return source.writer.cast(source.raw(target), "TEXT")
+
+
+def weight_tests(source: Relation, weight: str) -> tuple[Sql, Sql]:
+    """Whether a row's weight is valid, and whether it has one at all."""
+    amount = source.writer.cast(source.column(weight), "DOUBLE")
+    return source.writer.transpiled(_VALID_WEIGHT, weight=amount), source.writer.is_number(amount)
+
+
+def _checked(writer: Writer, outcomes: Mapping[str, bool], text: Sql) -> Sql:
+    arms = [form("WHEN {0} THEN {1}", writer.text(value), int(bad)) for value, bad in outcomes.items()]
+    return form("CASE {0} {1} END", text, joined(arms, " ")) if arms else writer.cast(Sql("NULL"), "INT")
+
+
+def _unchecked(source: Relation, definition: Definition, text: Sql) -> Sql:
+    writer, classes = source.writer, definition.classes
+    text = writer.transpiled("LOWER(TRIM($text))", text=text)
+
+    def any_of(values: Iterable[str]) -> Sql:
         # Python and SQL fold the case of other alphabets differently.
-        plain = [plain_value(value) if str(value).isascii() else str(value).strip() for value in values]
-        return spelt(*plain, *(SAME_FLAG[each] for each in plain if each in SAME_FLAG))
+        plain = dict.fromkeys(plain_value(value) if value.isascii() else value for value in values)
+        listed = (writer.text(v) if v.isascii() else form("LOWER({0})", writer.text(v)) for v in plain)
+        # A whole number's text depends on its type: 1, 1.0 or 1.00, but never 1.05.
+        zeros = [
+            writer.transpiled(
+                "($text LIKE $start AND REPLACE($text, '0', '') = $digits)",
+                text=text,
+                start=writer.text(f"{value}.%"),
+                digits=writer.text(f"{value}.".replace("0", "")),
+            )
+            for value in plain
+            if value.isdecimal()
+        ]
+        return joined([form("{0} IN ({1})", text, joined(listed)), *zeros], " OR ")
 
-    if bads := bad_values(bad_value):
-        flagged = any(plain_value(value) in SAME_FLAG for value in bads)
-        is_bad, is_good = any_of(bads), form("NOT ({0})", spelt(*NO_OUTCOME, *["none"] * flagged))
-    else:
-        outcomes = trained_outcomes(card, target) or {"1": True, "bad": True, "0": False, "good": False}
-        is_bad, is_good = (
-            any_of(value for value in outcomes if outcomes[value] is bad) for bad in (True, False)
-        )
-    return form("CASE WHEN {0} THEN 1 WHEN {1} THEN 0 END", is_bad, is_good)
-
-
-def with_sample(source: Relation, outcome: Sql | None, weight: str | None) -> Relation:
-    return replace(source, outcome=outcome, weight=row_weight(source, weight) if weight else None)
+    is_bad, goods = any_of(classes.bads), classes.goods
+    arms = [form("WHEN {0} THEN 1", is_bad), *([form("WHEN {0} THEN 0", any_of(goods))] if goods else [])]
+    if classes.others == "good if alone":
+        is_other = form("NOT ({0} OR {1})", is_bad, any_of([*NO_OUTCOME, *["none"] * bool(goods)]))
+        others = "SELECT COUNT(DISTINCT $text) FROM $rows AS src WHERE $is_other"
+        count = writer.transpiled(others, text=text, rows=source.sql, is_other=is_other)
+        arms.append(form("WHEN {0} AND ({1}) = 1 THEN 0", is_other, count))
+    return form("CASE {0} END", joined(arms, " "))

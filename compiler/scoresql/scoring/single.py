@@ -13,8 +13,6 @@ from scoresql.card.outputs import check_outputs
 from scoresql.errors import DataError
 from scoresql.support.names import match_columns
 
-_FLAG_WORDS = {"true": 1.0, "false": 0.0}
-
 
 @takes_card
 def score_one(
@@ -94,10 +92,13 @@ def _is_missing(value: Any) -> bool:
 
 
 def _number(feature: Feature, value: Any) -> float | None:
-    if _is_missing(value) or (isinstance(value, str) and not value.strip()):
+    if _is_missing(value):
         return None
-    if feature.type == "boolean" and isinstance(value, str):
-        value = _FLAG_WORDS.get(value.strip().lower(), value)
+    if isinstance(value, str):
+        try:
+            return feature.number_format.proven_by([value]).read(value)
+        except ValueError as problem:
+            raise DataError(f"Column {feature.name!r} has {value[:60]!r}, {problem}") from None
     try:
         # The text of a 32-bit float is its shortest decimal.
         return float(str(value) if type(value).__name__ in ("float32", "float16") else value)

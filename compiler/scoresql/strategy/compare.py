@@ -1,7 +1,6 @@
 """Champion against challenger."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,16 @@ from scoresql.card.changes import card_changes
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import form
-from scoresql.data.options import ReadOptions
+from scoresql.data.dataset import Dataset, Needs, features_of
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
-from scoresql.sources import card_types, open_source
-from scoresql.sql_sample import check_both_classes, open_sample
-from scoresql.support.columns import Floats, as_numbers
+from scoresql.sample.counts import Counts, tally
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.rows import numbers, sql_sample
+from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
 from scoresql.support.progress import inform, step
-from scoresql.warehouse.source import Source, Wanted
 
 DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
@@ -48,14 +49,15 @@ class Comparison:
 def compare(
     champion: Card,
     challenger: Card | str,
-    data: Any = None,
+    data: Data | None = None,
     target: str | None = None,
     *,
     approval_rate: float | None = None,
     higher_is_riskier: bool = False,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Comparison:
     """Compare a card with another card, or with a column of `data` that holds any model's score.
@@ -72,11 +74,11 @@ def compare(
         raise OptionError(
             f"The approval rate is a share from 0 to 1, not {approval_rate:g}. Write 80% as 0.8."
         )
-    with open_source(data, db, read) as source:
-        first, second, goods, bads, unknown = _joint_counts(
-            champion, challenger, source, target, bad_value, weight
-        )
-    check_both_classes(goods, bads, target)
+    with open_data(data, db, read) as dataset:
+        definition = Definition(target, bad_value, good_value, weight, champion)
+        first, second, counts = _joint_counts(champion, challenger, dataset, definition)
+    counts.check_both_classes(target)
+    goods, bads, unknown = counts.goods, counts.bads, counts.unknown
     sign = -1 if higher_is_riskier else 1
     rows = goods + bads + unknown
 
@@ -145,30 +147,27 @@ def _approving(scores: Floats, rows: Floats, wanted: float) -> tuple[float, Floa
 
 
 def _joint_counts(
-    champion: Card, challenger: Card | str, source: Source, target: str, bad_value: object, weight: str | None
-) -> list[Floats]:
-    """Both scores, then the goods, bads and rows with no outcome at each pair of them."""
-    types: dict[str, Wanted | None] = (
-        {challenger: "number"} if isinstance(challenger, str) else card_types(challenger, source)
+    champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition
+) -> tuple[Floats, Floats, Counts]:
+    """Both scores, and the counts at each pair of them."""
+    needs: Needs = {challenger: "number"} if isinstance(challenger, str) else features_of(challenger)
+    # Each model reads a column in its own way, so the challenger's inputs go by other names.
+    passed = {name: f"scoresql_rival_{n}" for n, name in enumerate(needs)}
+    renamed = {alias: name for name, alias in passed.items()}
+    sample = sql_sample(
+        champion, dataset, definition, {passed[n]: need for n, need in needs.items()}, renamed
     )
-    for name, own in card_types(champion, source).items():
-        if types.get(name, own) != own:
-            if {own, types[name]} != {"text", "trimmed"}:
-                raise OptionError(
-                    f"The champion and the challenger read {name!r} as different types. Retrain one."
-                )
-            types[name] = "text"
-    sample = open_sample(champion, source, target, bad_value, weight, types)
     relation, writer = sample.relation, sample.relation.writer
-
-    passed = {name: f"rival_{n}" for n, name in enumerate(types)}
-    keep = sample.carried | {alias: relation.column(name) for name, alias in passed.items()}
+    keep = sample.carried | {alias: relation.column(alias) for alias in passed.values()}
     query = scores_sql(champion.replace(policy=None), relation, keep)
-    keys = [writer.output("score"), writer.output("rival_0")]
+    keys = [writer.output("score"), writer.output("scoresql_rival_0")]
     if isinstance(challenger, Card):
         # The challenger reads the champion's result, so the table is scanned once.
         scored = Relation(
-            writer, form("(\n{0}\n)", query), {name: writer.fitted(alias) for name, alias in passed.items()}
+            writer,
+            form("(\n{0}\n)", query),
+            {name: writer.fitted(alias) for name, alias in passed.items()},
+            kinds={name: relation.kinds[alias] for name, alias in passed.items()},
         )
         keep = {name: form("src.{0}", writer.output(name)) for name in sample.carried}
         query = scores_sql(
@@ -176,8 +175,9 @@ def _joint_counts(
         )
         keys = [writer.output("champion"), writer.output("score")]
     step("Counting goods and bads at each pair of scores")
-    columns = [as_numbers(column, "score") for column in sample.counts(query, keys).columns]
-    both = ~np.isnan(columns[0]) & ~np.isnan(columns[1])
-    if lacking := sum(column[~both].sum() for column in columns[2:]):
+    first, second, bad, weights = numbers(sample.counts(query, keys))
+    both = ~np.isnan(first) & ~np.isnan(second)
+    if lacking := weights[~both].sum():
         inform(f"{lacking:,.0f} rows lack one of the two scores, and are left out.")
-    return [column[both] for column in columns]
+    rows = np.arange(both.sum())
+    return first[both], second[both], tally(rows, len(rows), bad[both], weights[both])

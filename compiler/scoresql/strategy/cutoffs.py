@@ -8,10 +8,12 @@ import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
-from scoresql.sources import open_source
-from scoresql.sql_sample import ScoreCounts, check_both_classes, open_sample, score_counts
+from scoresql.sample.counts import ScoreCounts
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.rows import sql_sample
 
 _SLACK = 1e-12
 
@@ -19,15 +21,16 @@ _SLACK = 1e-12
 @takes_card
 def cutoffs(
     card: Card,
-    data: Any,
+    data: Data,
     target: str,
     *,
     approval_rate: float | None = None,
     max_bad_rate: float | None = None,
     cost_ratio: float | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """One row for each score, highest first, with what approving from that score would do.
@@ -44,9 +47,11 @@ def cutoffs(
         raise OptionError(
             f"The cost ratio must be above 0, not {cost_ratio:g}. It is a bad's cost over a good's gain."
         )
-    with open_source(data, db, read) as source:
-        counts = score_counts(card, open_sample(card, source, target, bad_value, weight), warn=True)
-    check_both_classes(counts.scored().goods, counts.scored().bads, target)
+    with open_data(data, db, read) as dataset:
+        counts = sql_sample(
+            card, dataset, Definition(target, bad_value, good_value, weight, card)
+        ).score_counts()
+    counts.scored().check_both_classes(target)
     table = cutoff_table(counts, cost_ratio)
     if not card.decimals:
         table["cutoff"] = table["cutoff"].astype("int64")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field, ValidationError
 
@@ -12,9 +12,12 @@ from scoresql.card.arguments import takes_card
 from scoresql.card.base import Many, Name, Number, Text
 from scoresql.card.points import with_max_baselines, with_mean_baselines
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError, listing, suggestion
-from scoresql.strategy.baseline import BinnedRows, binned_rows, with_cutoff_baselines
+from scoresql.sample.definition import Definition
+from scoresql.sample.rows import open_sample
+from scoresql.strategy.baseline import population_counts, with_cutoff_baselines
 
 
 class _Band(Settings):
@@ -48,10 +51,10 @@ class _Policy(Settings):
 def set_policy(
     card: Card,
     policy: SettingsLike,
-    data: Any = None,
+    data: Data | None = None,
     *,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """A copy of the card with the bands and reasons of `policy`, a TOML file or a dict.
@@ -67,15 +70,17 @@ def set_policy(
     except ValidationError as error:
         raise wrong_settings("policy", error) from None
 
-    def rows() -> BinnedRows:
+    def at_cutoff(cutoff: float) -> Card:
         if data is None:
             raise OptionError(
                 'The reason baseline "cutoff" is measured on the applicants just above the cut-off. '
                 "Give their data too, or choose another baseline."
             )
-        return binned_rows(card, data, None, None, weight, db, read)
+        with open_data(data, db, read) as dataset:
+            sample = open_sample(card, dataset, Definition(weight=weight, card=card))
+            return with_cutoff_baselines(card, cutoff, sample, population_counts(sample).scores)
 
-    return _with_baselines(card, earlier, settings.reasons, rows)
+    return _with_baselines(card, earlier, settings.reasons, at_cutoff)
 
 
 @takes_card
@@ -83,10 +88,10 @@ def set_cutoff(
     card: Card,
     cutoff: float,
     band: str | None = None,
-    data: Any = None,
+    data: Data | None = None,
     *,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """A copy of the card in which `band` starts at `cutoff`. With no policy it gets approve and decline."""
@@ -167,7 +172,7 @@ def _find_bin(feature: Feature, label: str) -> int:
     )
 
 
-def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[], BinnedRows]) -> Card:
+def _with_baselines(card: Card, earlier: Card, asked: _Reasons, at_cutoff: Callable[[float], Card]) -> Card:
     if asked.cutoff is not None and (asked.baseline or card.reasons.baseline) != "cutoff":
         raise OptionError(
             'The policy sets reasons.cutoff, which needs baseline = "cutoff". Add that, or drop it.'
@@ -189,4 +194,4 @@ def _with_baselines(card: Card, earlier: Card, asked: _Reasons, rows: Callable[[
         cutoff = card.decline_edge if follows else card.reasons.cutoff
     if cutoff is None:
         raise OptionError('The reason baseline "cutoff" needs a cut-off. Add bands, or set reasons.cutoff.')
-    return card if cutoff == card.reasons.cutoff else with_cutoff_baselines(card, cutoff, rows())
+    return card if cutoff == card.reasons.cutoff else at_cutoff(cutoff)

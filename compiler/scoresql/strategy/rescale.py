@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,11 +19,12 @@ from scoresql.card.points import (
 )
 from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.scoring.batch import total_units
-from scoresql.sources import open_source
-from scoresql.sql_sample import check_both_classes, open_sample, score_counts
 from scoresql.support.progress import inform
 
 _SIMULATED_ROWS = 50_000
@@ -40,11 +40,12 @@ def rescale(
     score_range: tuple[float, float] | None = None,
     cost_ratio: float | None = None,
     decimals: int | None = None,
-    data: Any = None,
+    data: Data | None = None,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """The same model with new points, rounded afresh. Bands keep their odds, and baselines move along.
@@ -64,7 +65,12 @@ def rescale(
     intercept, features = unrounded(card)
     assert card.scale
     old = card.scale
-    shift = 0.0 if target is None else _level_shift(card, old, data, target, bad_value, weight, db, read)
+    shift = 0.0
+    if data is not None:
+        with open_data(data, db, read) as dataset:
+            shift = _level_shift(
+                sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card)), old
+            )
     spread = card.base_points == 0 and intercept == card.intercept
     places = card.decimals if decimals is None else decimals
     try:
@@ -97,23 +103,13 @@ def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> 
     return record.replace(notices=(*record.notices, notice))
 
 
-def _level_shift(
-    card: Card,
-    scale: Scale,
-    data: Any,
-    target: str,
-    bad_value: object,
-    weight: str | None,
-    db: Any,
-    read: ReadOptions | None,
-) -> float:
+def _level_shift(sample: SqlSample, scale: Scale) -> float:
     # Imported here, since a mere change of scale would wait longer for them than it takes.
     from scipy.optimize import brentq
     from scipy.special import expit
 
-    with open_source(data, db, read) as source:
-        counts = score_counts(card, open_sample(card, source, target, bad_value, weight), warn=True).scored()
-    check_both_classes(counts.goods, counts.bads, target)
+    counts = sample.score_counts().scored()
+    counts.check_both_classes(sample.definition.target)
     shares, observed = counts.known / counts.known.sum(), counts.bads.sum() / counts.known.sum()
 
     def mean_pd(shift: float) -> float:

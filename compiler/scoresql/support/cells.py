@@ -4,13 +4,17 @@ Files, frames, tables, training and `score_one` all read text by these definitio
 syntax that Python, Arrow, DuckDB and Postgres share.
 """
 
+import math
 import re
 import string
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cache
 from typing import Literal
 
 Mark = Literal[".", ","]
+Percent = Literal["number", "fraction"]
 
 MISSING_TEXTS = ("", "null", "\\n")
 """The normalised texts that are missing even among categories, where NA and None can be real values."""
@@ -24,11 +28,13 @@ NORMALISED_FROM, NORMALISED_TO = string.ascii_uppercase + "\u00a0", string.ascii
 _NORMALISING = str.maketrans(NORMALISED_FROM, NORMALISED_TO)
 _CODE = re.compile(r"(-?)0*([0-9]+)(?:\.0+)?")
 
-SPACES = " \t\u00a0\u202f\u2009"
-_UNITS = f"(?:[$€£¥₹₩₽₱₦₪₫₺฿₴%{SPACES}]|[A-Z]{{1,2}}[$]|EUR|USD|GBP|CHF|kr|zł|Kč)*"
-_GROUPING = "' \u2019\u00a0\u202f\u2009"
+_INNER_SPACES = " \u00a0\u202f\u2009"
+SPACES = f"\t\r\n{_INNER_SPACES}"
+_UNITS = f"(?:[$€£¥₹₩₽₱₦₪₫₺฿₴%{_INNER_SPACES}]|[A-Z]{{1,2}}[$]|EUR|USD|GBP|CHF|kr|zł|Kč)*"
+_GROUPING = f"'\u2019{_INNER_SPACES}"
 SIGNS_FROM, SIGNS_TO = "(\u2212,", "--."
 """The characters of a bare number that must be replaced before it can be cast."""
+_SIGNS = str.maketrans(SIGNS_FROM, SIGNS_TO)
 INFINITY_PATTERN = "[-+]?[Ii][Nn][Ff](?:[Ii][Nn][Ii][Tt][Yy])?"
 
 
@@ -82,12 +88,14 @@ def _compiled(mark: Mark) -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(NUMBER_PATTERNS[mark]), re.compile(ornament_pattern(mark))
 
 
-def number(cell: str, mark: Mark) -> float | None:
-    """The cell's value if it is a number with this decimal mark. The percent sign in 13.5% is dropped."""
-    pattern, ornaments = _compiled(mark)
-    if pattern.fullmatch(cell):
-        return float(ornaments.sub("", cell).translate(str.maketrans(SIGNS_FROM, SIGNS_TO)))
-    return float(bare) if re.fullmatch(INFINITY_PATTERN, bare := cell.strip(SPACES)) else None
+def number(cell: str, mark: Mark, fraction: bool = False) -> float | None:
+    """The cell's value if it is a number with this decimal mark. 13.5% is 13.5, or as a `fraction` 0.135."""
+    (pattern, ornaments), cell = _compiled(mark), cell.strip(SPACES)
+    if not pattern.fullmatch(cell):
+        return float(cell) if re.fullmatch(INFINITY_PATTERN, cell) else None
+    bare = ornaments.sub("", cell).translate(_SIGNS)
+    # Dividing by 100 could miss the nearest double, and so a cut.
+    return float(Decimal(bare).scaleb(-2) if fraction and "%" in cell else bare)
 
 
 def is_number(cell: str) -> bool:
@@ -104,3 +112,43 @@ def proven_marks(cells: Iterable[str]) -> set[Mark]:
         elif not point and not is_missing(cell):
             return set()
     return marks
+
+
+@dataclass(frozen=True)
+class NumberFormat:
+    """How one column writes its numbers."""
+
+    mark: Mark | None = None
+    """None if nothing shows it. A cell that depends on it is then refused."""
+    points_may_group: bool = False
+    """Whether, with no known mark, 1.234 could be over a thousand."""
+    percent: Percent | None = "number"
+    """None if a percentage could be meant either way, and so is refused."""
+    flags: bool = False
+    """Whether yes and no stand for 1 and 0."""
+
+    def proven_by(self, cells: Iterable[str]) -> "NumberFormat":
+        """With the decimal mark that these cells of the column prove, unless one has been stated."""
+        marks = set() if self.mark else proven_marks(cells)
+        return replace(self, mark=marks.pop()) if len(marks) == 1 else self
+
+    def is_unclear(self, cell: str) -> bool:
+        if self.mark is None and ("," in cell or ("." in cell and self.points_may_group)):
+            return number(cell, ",") is not None or ("," in cell and is_number(cell))
+        return False
+
+    def read(self, cell: str) -> float:
+        """NaN for a missing value. A ValueError holds the end of a sentence that starts with the cell."""
+        if self.is_unclear(cell):
+            raise ValueError("whose decimal mark is unclear. Say which it is: --decimal . or --decimal ,")
+        value = number(cell, self.mark or ".", self.percent == "fraction")
+        if value is not None and self.percent is None and "%" in cell:
+            raise ValueError(
+                "a percentage, and the card does not show whether it expects 13.5% as 13.5 or as 0.135. "
+                "Say which it is: --percent number or --percent fraction."
+            )
+        if value is not None or is_missing(cell):
+            return math.nan if value is None else value
+        if self.flags and (word := cell.strip(SPACES).lower()) in FLAG_WORDS:
+            return float(FLAG_WORDS[word])
+        raise ValueError("where a number is expected. Correct the value, or empty it if it is missing.")

@@ -1,5 +1,6 @@
 """Reading an Arrow column as the type that a feature expects."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError
+from scoresql.support.cells import FLAGS, is_missing, normalised
 from scoresql.support.kinds import ValueType
 
 Column: TypeAlias = pa.ChunkedArray
@@ -37,38 +39,15 @@ def _plain(column: Column, name: str, wanted: str) -> Column:
     return column
 
 
-def _first_word(column: Column) -> tuple[int, str]:
-    """The first cell that Arrow cannot read as a number, found by halving."""
-    start, stop = 0, len(column)
-    while stop - start > 1:
-        middle = (start + stop) // 2
-        try:
-            column[start:middle].cast(pa.float64())
-            start = middle
-        except pa.ArrowInvalid:
-            stop = middle
-    return start, column[start].as_py()
-
-
 def as_numbers(column: Column, name: str) -> Floats:
-    """Doubles, with NaN for missing."""
+    """Doubles, with NaN for missing. Text must be plain digits, as a database gives a long decimal."""
     column = _plain(column, name, "numbers are")
+    if pa.types.is_float32(column.type):
+        return _shortest_decimals(column.to_numpy())
     if pa.types.is_decimal(column.type):
         # Arrow's direct cast is often one bit off the nearest double.
         column = column.cast(pa.large_string())
-    elif pa.types.is_float32(column.type):
-        return _shortest_decimals(column.to_numpy())
-    elif value_type(column) == "text":
-        column = pc.utf8_trim_whitespace(column)
-        column = pc.if_else(pc.equal(column, ""), None, column)
-    try:
-        return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
-    except pa.ArrowInvalid:
-        row, word = _first_word(column)
-        raise DataError(
-            f"Column {name!r} should hold numbers, but row {row + 1:,} has {word!r}. "
-            "Correct the value, or leave it empty if it is missing."
-        ) from None
+    return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
 
 
 def _shortest_decimals(narrow: NDArray[np.float32]) -> Floats:
@@ -103,10 +82,14 @@ def as_text(column: Column, name: str) -> Column:
 
 
 def as_flags(column: Column, name: str) -> Floats:
-    """1 for true, 0 for false and NaN for missing. Any other number is simply a value that no bin has."""
-    column = _plain(column, name, "true or false is")
-    if value_type(column) == "text":
-        column = pc.utf8_lower(column)
-        for word, digit in (("true", "1"), ("false", "0")):
-            column = pc.replace_substring_regex(column, rf"^\s*{word}\s*$", digit)
-    return as_numbers(column, name)
+    """1 for true, 0 for false and NaN for missing. Any other value is neither 1 nor 0."""
+    if value_type(column) != "text":
+        return as_numbers(column, name)
+    return map_texts(column, lambda cell: np.nan if is_missing(cell) else FLAGS.get(normalised(cell), -1))
+
+
+def map_texts(column: Column, read: Callable[[str], float]) -> Floats:
+    """The number that `read` gives for each cell, which it sees once however often it occurs."""
+    encoded = pc.dictionary_encode(_plain(column, "", "")).combine_chunks()
+    values = np.array([*map(read, encoded.dictionary.to_pylist()), np.nan], float)
+    return np.asarray(values.take(encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()))

@@ -1,15 +1,14 @@
 """Looking at bins before any fit."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable
 
 import pandas as pd
 
-from scoresql.card import Value
 from scoresql.card.table import points_table
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError
-from scoresql.sources import open_source
+from scoresql.sample.definition import TargetValues
 from scoresql.support.names import as_names
 from scoresql.support.progress import inform, warn
 from scoresql.training import notices as noticing
@@ -21,25 +20,28 @@ from scoresql.training.spec import SpecLike, read_spec
 
 
 def bins(
-    data: Any,
+    data: Data,
     target: str | None = None,
     weight: str | None = None,
     exclude: str | Iterable[str] = (),
     spec: SpecLike = None,
     *,
     features: str | Iterable[str] = (),
-    bad_value: Value | Sequence[Value] | None = None,
-    db: Any = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """Each column binned by itself, highest IV first, with the columns of `card.table()` that need no fit.
 
     The arguments are those of `train`. `features` names the only columns to look at.
     """
-    settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
+    settings = read_spec(
+        spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
+    )
     notices: list[str] = []
-    with open_source(data, db, read) as source:
-        fetched = fetch(source, settings, notices, as_names(features))
+    with open_data(data, db, read) as source:
+        fetched = fetch(source, settings, as_names(features))
     sample, _ = split_sample(fetched)
     screened = screen(sample.columns, fetched.names, fetched.spec, sample.known)
     binned = sorted(

@@ -1,21 +1,24 @@
-"""Fetching the columns that training needs, and telling goods from bads."""
+"""Fetching the columns that training needs as numbers, flags or categories, and telling goods from bads."""
 
-import copy
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from scoresql.card import Value
 from scoresql.codegen.writer import joined, render
+from scoresql.data.classifier import classify
+from scoresql.data.dataset import Dataset, Need, Table
 from scoresql.errors import DataError, OptionError, listing
-from scoresql.files.text import TextSource
-from scoresql.scoring.targets import read_target
-from scoresql.sql_sample import target_spellings
-from scoresql.support.columns import Column, Floats, value_type
+from scoresql.sample.arrow import read_target
+from scoresql.sample.definition import Definition, plain_value
+from scoresql.sample.rows import check_sample
+from scoresql.sample.sql import target_text
+from scoresql.support.columns import Column, Floats, as_flags
+from scoresql.support.kinds import DATE_KINDS
 from scoresql.support.progress import inform, step
-from scoresql.targets import outcomes_of, plain_value
 from scoresql.training.spec import FeatureSpec, Spec
-from scoresql.warehouse.source import Source, TableSource, Wanted, kept_name
 
 
 @dataclass(frozen=True)
@@ -25,45 +28,47 @@ class Fetched:
     names: list[str]
     """The candidate features, excluded ones too."""
     columns: dict[str, Column]
+    """A date, or a column of another type that no feature takes, is all NULL unless the holdout uses it."""
     bad: Floats
     """1 for bad, 0 for good and NaN for no outcome."""
     good_values: list[Value]
     goods_share: float
     """The share of the goods that came back from a database."""
+    percentages: set[str]
+    """The columns in which 13.5% was read as 13.5."""
 
 
-def fetch(source: Source, spec: Spec, notices: list[str], only: Sequence[str] = ()) -> Fetched:
+def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     """`only` names the candidate features, if not every column is one."""
-    spec = _with_stored_names(source, spec)
+    spec = _with_stored_names(dataset, spec)
+    definition = Definition(spec.target, spec.bad_value, spec.good_value)
     target, share = str(spec.target), spec.sample.goods_share or 1.0
-    others = [name for name in source.names if name and name != target]
-    names = list(dict.fromkeys(source.stored(only).values())) or others
+    others = [name for name in dataset.names if name and name != target]
+    names = list(dict.fromkeys(dataset.stored(only).values())) or others
     # A random choice of rows reads their content, and must not shift when a feature is left out.
-    random = (spec.holdout and not spec.holdout.column) or (share < 1 and not isinstance(source, TableSource))
-    types = {
-        name: _wanted(source, name, spec.feature(name))
+    random = (spec.holdout and not spec.holdout.column) or (share < 1 and not isinstance(dataset, Table))
+    used = [
+        name
         for name in others
-        if name not in spec.exclude and (random or (name in names and spec.feature(name).use is not False))
-    }
-    types |= {name: "number" if name == spec.weight else None for name in spec.roles if name != target}
-    if isinstance(source, TableSource) and share < 1:
-        source = _with_fewer_goods(source, spec, share)
+        if name in spec.roles
+        or (name not in spec.exclude and (random or (name in names and spec.feature(name).use is not False)))
+    ]
+    if isinstance(dataset, Table) and share < 1:
+        dataset = _with_fewer_goods(dataset, definition, spec)
     else:
         share = 1.0
     step("Reading the data")
-    columns = source.fetch(types, [target])
-    if spec.holdout and (time := spec.holdout.column) and value_type(columns[time]) == "text":
-        columns[time] = source.fetch({time: "date"})[time]
-    bad, bad_value, good_values = _read_target(columns.pop(kept_name(target)), spec, notices)
-    return Fetched(spec.replace(bad_value=bad_value), names, columns, bad, good_values, share)
+    columns, percentages = _typed_columns(dataset, spec, used)
+    bad, bad_value, good_values = _read_target(columns.pop(target), definition)
+    return Fetched(spec.replace(bad_value=bad_value), names, columns, bad, good_values, share, percentages)
 
 
-def _with_stored_names(source: Source, spec: Spec) -> Spec:
+def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
     if spec.target is None:
         raise OptionError("No target is named. Give the outcome column with --target (target=).")
-    stored = source.stored([*spec.roles, *spec.exclude, *spec.features])
+    stored = dataset.stored([*spec.roles, *spec.exclude, *spec.features])
     # This refuses a name that two columns share.
-    source.stored(source.names)
+    dataset.stored(dataset.names)
     features = {stored[name]: rules for name, rules in spec.features.items()}
     if len(features) < len(spec.features):
         raise OptionError("The spec has two sections for one feature, spelt differently. Remove one.")
@@ -86,59 +91,87 @@ def _with_stored_names(source: Source, spec: Spec) -> Spec:
     return spec
 
 
-def _wanted(source: Source, name: str, rules: FeatureSpec) -> Wanted | None:
+def _typed_columns(dataset: Dataset, spec: Spec, used: list[str]) -> tuple[dict[str, Column], set[str]]:
+    """The target and the `used` columns, and the names of those that were written as percentages."""
+    time, kinds = spec.holdout and spec.holdout.column, {name: dataset.type_of(name).kind for name in used}
+    read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
+    read.append(str(spec.target))
+    columns = dict(zip(read, dataset.cells(read, dict.fromkeys(read, "stored")), strict=True))
+    texts = [name for name in used if kinds[name] == "text"]
+    contents = {name: "number" if name == spec.weight else _declared(spec.feature(name)) for name in texts}
+    # A column that is only hashed for a random choice of rows may hold anything.
+    rules = {name: spec.feature(name) for name in texts if not contents[name]}
+    lenient = [name for name in rules if rules[name].type == "categorical" or rules[name].use is False]
+    contents |= classify(dataset, {name: columns[name] for name in rules}, lenient)
+
+    needs: dict[str, Need] = {name: "number" for name in texts if contents[name] == "number"}
+    for name in needs.keys() - spec.roles if isinstance(dataset, Table) else ():
+        # A card must be able to score the table that it was trained on.
+        dataset.check_readable(name)
+    percentages = {name for name in needs if _has_percentages(columns[name])}
+    if time in texts and time not in needs:
+        needs[str(time)] = "date"
+    columns = dataset.converted(columns, dataset.conversions(needs))
+    rows = len(columns[read[-1]])
+    for name in used:
+        if contents.get(name) == "boolean":
+            flags = as_flags(columns[name], name)
+            columns[name] = pa.chunked_array([pa.array(flags == 1, mask=flags != flags)])
+        elif name != time and (contents.get(name) == "date" or kinds[name] in DATE_KINDS):
+            columns[name] = pa.chunked_array([pa.nulls(rows, pa.date32())])
+        elif name not in columns:
+            columns[name] = pa.chunked_array(
+                [pa.nulls(rows, pa.opaque(pa.null(), dataset.type_of(name).name, ""))]
+            )
+        elif kinds[name] == "decimal" and columns[name].type == pa.string():
+            # A decimal too long for Arrow arrives as its digits.
+            columns[name] = columns[name].cast(pa.float64())
+    return columns, set() if dataset.engine.read.percent == "fraction" else percentages
+
+
+def _declared(rules: FeatureSpec) -> str | None:
+    """What the spec says that a column of text holds."""
     if rules.type == "numeric" or rules.cuts is not None:
         return "number"
-    if any(isinstance(value, str) for group in rules.groups or () for value in group):
-        return "text"
-    if rules.type == "categorical" and isinstance(source, TextSource):
-        # Codes stay numbers unless there are words among them.
-        with suppress(DataError):
-            source.relation({name: None})
-            return None
-        return "text"
-    return None
+    return "text" if any(isinstance(value, str) for group in rules.groups or () for value in group) else None
 
 
-def _with_fewer_goods(source: TableSource, spec: Spec, share: float) -> TableSource:
-    target, writer = str(spec.target), source.writer
-    spelling, rows = target_spellings(source.database, source.relation({}, [target]), target)
-    outcomes = zip(rows, outcomes_of(list(rows), target, spec.bad_value), strict=True)
-    goods = [str(text) for text, bad in outcomes if bad is False]
+def _has_percentages(text: Column) -> bool:
+    text = text.cast(pa.large_string()) if pa.types.is_dictionary(text.type) else text
+    return bool(pc.any(pc.match_substring(text, "%")).as_py())
+
+
+def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> Table:
+    target, writer = str(spec.target), table.engine.writer
+    relation = table.relation({}, [target])
+    outcomes, _ = check_sample(table.engine.database, relation, definition)
+    goods, row = [text for text, bad in outcomes.items() if not bad], writer.quoted("scoresql_row")
     if not goods:
-        return source
-    sampled, row = copy.copy(source), "scoresql_row"
-    sampled.sql = render(
+        return table
+    sql = render(
         "fewer_goods",
-        table=source.sql,
-        spelling=spelling,
-        row=writer.quoted(row),
-        whole_row=writer.row_text(writer.quoted(row)),
+        table=table.sql,
+        spelling=target_text(relation, target),
+        row=row,
+        whole_row=writer.row_text(row),
         column=writer.quoted(target),
         goods=joined(map(writer.text, goods)),
-        share=writer.number(share),
+        share=writer.number(spec.sample.goods_share or 1),
         seed=writer.text(str(spec.sample.seed)),
     )
-    return sampled
+    return replace(table, sql=sql)
 
 
-def _read_target(
-    column: Column, spec: Spec, notices: list[str]
-) -> tuple[Floats, Value | list[Value], list[Value]]:
+def _read_target(column: Column, definition: Definition) -> tuple[Floats, Value | list[Value], list[Value]]:
     """Each row's outcome, the bad value or values, and the good ones."""
-    target = str(spec.target)
+    target = definition.target
     if not len(column):
         raise DataError("The data has no rows. Check the file or the table.")
-    rows, outcomes = read_target(column, target, spec.bad_value)
+    rows, outcomes = read_target(column, definition)
     bads, goods = (sorted(value for value in outcomes if outcomes[value] is side) for side in (True, False))
     if not bads or not goods:
         found = f"only the value {listing(bads or goods)}" if outcomes else "no values"
         raise DataError(f"The target {target!r} has {found}. Training needs both good and bad outcomes.")
     bads = list({plain_value(value): value for value in reversed(bads)}.values())[::-1]
     inform(f"Taking {target} = {listing(bads)} as bad, and {listing(goods)} as good.")
-    if len(set(map(plain_value, goods))) > 1:
-        notices.append(
-            f"All the target's values but {listing(bads)} count as good. Repeat --bad-value for any other "
-            "that is bad, and empty the target wherever the outcome is not yet known."
-        )
     return rows, bads if len(bads) > 1 else bads[0], goods

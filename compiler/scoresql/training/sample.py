@@ -7,8 +7,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError
+from scoresql.sample.arrow import checked_weights
 from scoresql.sample.picking import content, pick, row_keys
-from scoresql.scoring.targets import checked_weights
 from scoresql.support.columns import Column, Floats, as_flags, as_numbers
 from scoresql.support.progress import inform
 from scoresql.training.holdout import held_out

@@ -140,6 +140,7 @@ class Rejects(Section):
 class Spec(Section):
     target: Name | None = None
     bad_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
+    good_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
     weight: Name | None = None
     exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
     fit: Literal["joint", "classic"] = "joint"

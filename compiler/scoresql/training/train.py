@@ -1,24 +1,24 @@
 """Training a card."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from scoresql.card import Card, Scale, Value
+from scoresql.card import Card, Scale
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Performance, Training
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError, OptionError
+from scoresql.sample.definition import TargetValues
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
-from scoresql.sources import open_source
 from scoresql.support.metrics import separation
 from scoresql.support.progress import warn
 from scoresql.training.complete_spec import complete_spec
@@ -34,14 +34,15 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def train(
-    data: Any,
+    data: Data,
     target: str | None = None,
     weight: str | None = None,
     exclude: str | Iterable[str] = (),
     spec: SpecLike = None,
     *,
-    bad_value: Value | Sequence[Value] | None = None,
-    db: Any = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """Bin the data's columns, select among them, fit, and scale the fit to points.
@@ -50,10 +51,12 @@ def train(
     file's path or the same as a dict. `target`, `weight` and `bad_value` take the place of the spec's own,
     and `exclude` adds to it.
     """
-    settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
+    settings = read_spec(
+        spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
+    )
     notices: list[str] = []
-    with open_source(data, db, read) as source:
-        fetched = fetch(source, settings, notices)
+    with open_data(data, db, read) as source:
+        fetched = fetch(source, settings)
     # The matrices are small. On a busy machine, BLAS threads that wait for each other are ten times slower.
     with _thread_pools().limit(limits=1, user_api="blas"):
         sample, holdout = split_sample(fetched)

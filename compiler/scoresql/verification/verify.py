@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from typing import Any
 
 import pyarrow as pa
 
@@ -13,27 +12,27 @@ from scoresql.card.outputs import MAX_REASONS, usual_reasons
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, Writer, form
-from scoresql.data.options import ReadOptions
+from scoresql.data.dataset import Dataset, features_of
+from scoresql.data.engine import Engine
+from scoresql.data.opening import open_engine, open_on
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
-from scoresql.sources import card_types, open_source
 from scoresql.support.columns import Column
 from scoresql.support.names import as_names
 from scoresql.support.progress import step
 from scoresql.verification.deployed import Deployed
 from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
 from scoresql.verification.probes import Probes, make_probes, storages_for
-from scoresql.warehouse.connect import connect
 from scoresql.warehouse.database import Database
-from scoresql.warehouse.duck import DuckDB, embedded
-from scoresql.warehouse.source import Source
+from scoresql.warehouse.duck import DuckDB
 
 
 @takes_card
 def verify(
     card: Card,
-    data: Any = None,
+    data: Data | None = None,
     *,
-    db: Any = None,
+    db: Db | None = None,
     key: Iterable[str] = (),
     sql: str | None = None,
     read: ReadOptions | None = None,
@@ -43,18 +42,20 @@ def verify(
     The SQL runs in `db`, or else in embedded DuckDB, and only reads. `key` columns name a row in a mismatch.
     `sql` is the text of a deployed query, to check in place of a freshly compiled one.
     """
+    with open_engine(db, read) as engine:
+        return verified(card, engine, None if data is None else open_on(engine, data), as_names(key), sql)
+
+
+def verified(
+    card: Card, engine: Engine, dataset: Dataset | None, key: Sequence[str] = (), sql: str | None = None
+) -> Verification:
+    # A missing column is reported before any long work.
+    relation = dataset.relation(features_of(card), [*card.feature_names, *key]) if dataset else None
     with ExitStack() as stack:
-        source = None if data is None else stack.enter_context(open_source(data, db, read))
-        database = (
-            source.database if source else stack.enter_context(embedded() if db is None else connect(db))
-        )
-        check = _Check(card, database, sql, stack)
-        if source:
-            # A missing column is reported before any long work.
-            source.stored([*card.feature_names, *as_names(key)])
-        check.probes()
-        if source:
-            check.data(source, as_names(key))
+        check = _Check(card, engine.database, sql, stack)
+        check.probes(relation)
+        if dataset and relation:
+            check.data(dataset, relation, key)
     return check.outcome
 
 
@@ -65,7 +66,7 @@ class _Check:
         self.deployed = None if sql is None else Deployed(sql, self.writer)
         self.outcome = Verification(card.fingerprint, database.dialect)
 
-    def probes(self) -> None:
+    def probes(self, data: Relation | None) -> None:
         step("Checking probe rows")
         # The plain query is the one most often deployed, and has fewer steps than the full one.
         runs = [(storage, True) for storage in storages_for(self.card)]
@@ -85,11 +86,10 @@ class _Check:
             return Sql(self.stack.enter_context(self.database.lending(probes.table())))
         return form("({0})", probes.rows_sql(self.writer))
 
-    def data(self, source: Source, key: list[str]) -> None:
-        names = list(self.card.feature_names)
-        relation = source.relation(card_types(self.card, source), key)
-        # The inputs come back beside the results, so no key or order is needed to pair them.
-        carried = [*map(relation.column, names), *map(relation.raw, key)]
+    def data(self, dataset: Dataset, relation: Relation, key: Sequence[str]) -> None:
+        names, conversions = list(self.card.feature_names), dataset.conversions(features_of(self.card))
+        # The stored cells come back beside the results, so Python reads them itself, and needs no key.
+        carried = [*map(relation.raw, [*names, *key])]
         step("Comparing rows")
         # Leave room to show the user's own rows.
         del self.outcome.mismatches[MOST_SHOWN // 2 :]
@@ -98,9 +98,8 @@ class _Check:
             row_name = _namer(
                 "row", dict(zip(key, kept[len(names) :], strict=True)), range(done, done + rows)
             )
-            add_mismatches(
-                self.card, dict(zip(names, kept, strict=False)), outputs, reasons, row_name, self.outcome
-            )
+            inputs = dataset.converted(dict(zip(names, kept, strict=False)), conversions)
+            add_mismatches(self.card, inputs, outputs, reasons, row_name, self.outcome)
             self.outcome.data_rows += rows
             step(f"Compared {done + rows:,} rows")
 

@@ -16,6 +16,8 @@ class Database(ABC):
     """An open connection. Its methods raise only scoresql's errors, and those never hold a password."""
 
     dialect: str
+    reads_text = False
+    """Whether it has the patterns and the strict casts that reading numbers from text takes."""
 
     @abstractmethod
     def columns(self, relation: str) -> dict[str, ColumnType]:

@@ -28,6 +28,8 @@ _KINDS: dict[str, Kind] = {
         for sign in ("", "u")
         for size in ("tinyint", "smallint", "integer", "bigint", "hugeint")
     },
+    # A column of nothing but NULL.
+    "null": "integer",
     "decimal": "decimal",
     "boolean": "boolean",
     "date": "date",
@@ -41,11 +43,10 @@ def _refusal(message: str) -> ScoresqlError:
 
 class DuckDB(Database):
     dialect = "duckdb"
+    reads_text = True
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
-        self.explain: Callable[[str], ScoresqlError] = _refusal
-        """Our error for one of DuckDB's. A file's reader replaces this, to speak of the file."""
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -57,7 +58,7 @@ class DuckDB(Database):
                 raise OutputError(
                     f"Cannot write to the disk: {failed[1]}. Free some space, or choose another place."
                 ) from error
-            raise self.explain(str(error)) from error
+            raise _refusal(str(error)) from error
 
     def _run(self, work: Callable[[], _Result]) -> _Result:
         """DuckDB notices Ctrl-C only between tasks, and one can be the whole query. So wait beside it."""

@@ -40,6 +40,7 @@ _REMEDIES: dict[type, str] = {
 
 class Postgres(Database):
     dialect = "postgres"
+    reads_text = True
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection

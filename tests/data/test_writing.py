@@ -76,7 +76,7 @@ def test_the_data_is_never_replaced(data):
     [
         ({}, OptionError, "one destination"),
         ({"into": "t"}, OptionError, "needs --db"),
-        ({"output": "a.xlsx"}, OutputError, "End its name"),
+        ({"output": "a.txt"}, OutputError, "End its name"),
     ],
 )
 def test_bad_destinations(data, where, error, message):

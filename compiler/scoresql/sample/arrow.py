@@ -1,32 +1,32 @@
-"""Reading outcomes and weights from Arrow columns."""
+"""A sample's outcomes and weights from Arrow columns."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from scoresql.card import Card, Value
+from scoresql.card import Value
 from scoresql.errors import DataError
+from scoresql.sample.definition import MAX_SPELLINGS, MAX_WEIGHT, Definition, wrong_weights
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
-from scoresql.targets import MAX_SPELLINGS, MAX_WEIGHT, outcomes_of, wrong_weights
 
 
-def read_target(
-    column: Column, target: str, bad_value: object, card: Card | None = None
-) -> tuple[Floats, dict[Value, bool]]:
+def read_target(column: Column, definition: Definition) -> tuple[Floats, dict[Value, bool]]:
     """Each row as 1 for bad, 0 for good and NaN for no outcome; and whether each outcome is bad."""
-    kind = value_type(column)
+    kind, target = value_type(column), str(definition.target)
     if kind is None:
         raise DataError(f"The target {target!r} holds {column.type}. Use a column of good and bad outcomes.")
     if kind == "number":
         column = pa.chunked_array([as_numbers(column, target) + 0.0])
     elif kind == "text":
         column = column.cast(pa.string())
-    distinct = pc.unique(column)
-    values = distinct[: MAX_SPELLINGS + 1].to_pylist()
-    outcomes = outcomes_of(values, target, bad_value, card)
-    rows = np.array(outcomes, float)[pc.index_in(column, distinct).to_numpy()]
-    return rows, {_tidy(value): bad for value, bad in zip(values, outcomes, strict=True) if bad is not None}
+    counts = pc.value_counts(column)[: MAX_SPELLINGS + 1]
+    values = counts.field("values").to_pylist()
+    outcomes = definition.outcomes(dict(zip(values, counts.field("counts").to_pylist(), strict=True)))
+    rows = np.array(list(map(outcomes.get, values)), float)[
+        pc.index_in(column, counts.field("values")).to_numpy()
+    ]
+    return rows, {_tidy(value): bad for value, bad in outcomes.items()}
 
 
 def _tidy(value: Value) -> Value:

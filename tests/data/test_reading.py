@@ -11,10 +11,11 @@ import pytest
 
 import scoresql
 from scoresql import ReadOptions
+from scoresql.data.classifier import classify
+from scoresql.data.opening import open_data
 from scoresql.errors import DataError, OptionError
-from scoresql.sources import open_source
 from tests.cards import card_of, categories, ranges
-from tests.files.sheets import saved_workbook
+from tests.data.sheets import saved_workbook
 
 CARD = card_of(
     ranges("income", [1234.5], [1, 2], missing=3),
@@ -187,9 +188,18 @@ def test_parquet_is_converted_to_the_cards_types_and_keeps_its_nan(tmp_path):
     assert scoresql.verify(CARD, path).ok
 
 
-def fetched(path, wanted=None, **read):
-    with open_source(path, read=ReadOptions(**read)) as source:
-        return source.fetch({"x": wanted})["x"].to_pylist()
+def fetched(path, need=None, **read):
+    """The column x as a task needs it or, with no need, as training reads it."""
+    with open_data(path, read=ReadOptions(**read)) as dataset:
+        if need is None:
+            content = classify(dataset, dataset.read({"x": "stored"}).needed)["x"]
+            need = "number" if content == "number" else "stored"
+        in_python = dataset.read({"x": need}).needed["x"].to_pylist()
+        relation = dataset.relation({"x": need})
+        in_sql = dataset.engine.database.fetch(f"SELECT {relation.column('x')} FROM {relation.sql} AS src")
+    in_python = [None if value != value else value for value in in_python]
+    assert in_python == in_sql[0].to_pylist()
+    return in_python
 
 
 def column(*cells):
@@ -202,7 +212,6 @@ def column(*cells):
         (["1", "NA", "2.5"], [1, None, 2.5]),
         (["5%", "7.5%"], [5, 7.5]),
         (["01", "10"], ["01", "10"]),
-        (["True", "FALSE", ""], [True, False, None]),
         (["yes", "no", "NA"], ["yes", "no", "NA"]),
         (["0", "1", "2", "3+"] * 5, ["0", "1", "2", "3+"] * 5),
     ],
@@ -266,8 +275,8 @@ def test_kept_columns_are_numbers_only_where_nothing_is_lost(saved):
 def test_an_unrelated_column_never_settles_the_decimal_mark(saved, content):
     with pytest.raises(DataError, match="--decimal"):
         scoresql.score(CARD, saved(content))
-    with pytest.raises(DataError, match="--decimal"), open_source(saved(content)) as source:
-        source.fetch(dict.fromkeys(source.names))
+    with pytest.raises(DataError, match="--decimal"):
+        fetched(saved(content.replace(",x", ",y").replace(";x", ";y").replace("income", "x")))
 
 
 @pytest.mark.parametrize("after", ["", "012,1,1\n"])
@@ -292,56 +301,60 @@ def test_a_workbooks_stored_numbers_ignore_the_decimal_mark(tmp_path, decimal):
     assert scoresql.score(CARD, path, read=ReadOptions(decimal=decimal))["score"].tolist() == [11, 12]
 
 
-def read_as(path, types, **read):
-    with open_source(path, read=ReadOptions(**read)) as source:
-        return source.fetch(types)["x"].to_pylist()
-
-
 @pytest.mark.parametrize("cell", ["25/Jan/2026", "25Jan2026:00:00:00", "46047"])
 def test_dates_as_other_programs_write_them(saved, cell):
-    assert read_as(saved(f"id,x\n1,{cell}\n"), {"x": "date"}) == [datetime.datetime(2026, 1, 25)]
+    assert fetched(saved(f"id,x\n1,{cell}\n"), "date") == [datetime.datetime(2026, 1, 25)]
 
 
 def test_a_short_year_may_come_first(saved):
     path = saved("id,x\n1,26-01-25\n2,26-02-03\n")
     with pytest.raises(DataError, match="order is unclear"):
-        read_as(path, {"x": "date"})
-    assert [f"{day:%F}" for day in read_as(path, {"x": "date"}, dates="ymd")] == ["2026-01-25", "2026-02-03"]
-    days = read_as(saved("id,x\n1,25-01-26\n2,03-02-26\n"), {"x": "date"})
+        fetched(path, "date")
+    assert [f"{day:%F}" for day in fetched(path, "date", dates="ymd")] == ["2026-01-25", "2026-02-03"]
+    days = fetched(saved("id,x\n1,25-01-26\n2,03-02-26\n"), "date")
     assert [f"{day:%F}" for day in days] == ["2026-01-25", "2026-02-03"]
-
-
-def test_training_takes_a_cell_of_spaces_as_missing(saved):
-    assert read_as(saved("id, x\n1, a\n2, \n"), {"x": None}) == [" a", None]
 
 
 def test_amounts_in_an_unknown_form_are_no_categories(saved):
     text = "id,x\n" + "".join(f"{n},{n}.5{'-' * (n % 2)}\n" for n in range(100))
     with pytest.raises(DataError, match="holds numbers, but has '1.5-'"):
-        read_as(saved(text), {"x": None})
+        fetched(saved(text), None)
 
 
-def test_a_column_that_the_card_lacks_can_show_the_decimal_mark(saved):
+def test_only_its_own_column_shows_the_decimal_mark(saved):
     text = "income\tcode\trate\tfee\n7.700\t1\t4,3\t0,5\n"
-    assert scoresql.score(CARD, saved(text))["score"].tolist() == [22]
     with pytest.raises(DataError, match="'7.700'.*decimal mark is unclear"):
-        scoresql.score(CARD, saved(text.replace("0,5", "1")))
+        scoresql.score(CARD, saved(text))
+    assert scoresql.score(CARD, saved(text + "0,5\t1\t1\t1\n"))["score"].tolist() == [22, 21]
+    with pytest.raises(DataError, match="'7.700'.*decimal mark is unclear"):
+        scoresql.score(CARD, saved('income,code,rate\n7.700,1,"4,3"\n'))
 
 
-@pytest.mark.parametrize("types", [{"x": "number"}, {"x": None}])
+def test_a_late_cell_can_show_the_decimal_mark(saved):
+    assert fetched(saved("id;x\n" + "1;1.500\n" * 2_000 + "1;2,5\n"), "number")[-2:] == [1500, 2.5]
+
+
+@pytest.mark.parametrize("types", ["number", None])
 def test_an_unclear_point_is_refused_on_any_row(saved, types):
     with pytest.raises(DataError, match="'1.014' in data row 2,001, whose decimal mark is unclear"):
-        read_as(saved("id;x\n" + "1;900\n" * 2_000 + "1;1.014\n"), types)
+        fetched(saved("id;x\n" + "1;900\n" * 2_000 + "1;1.014\n"), types)
 
 
-def test_a_row_of_totals_is_refused(saved):
-    with pytest.raises(DataError, match="row of totals in data row 6"):
-        scoresql.score(CARD, saved(CLEAN + "Total,22466.75,\n"))
+@pytest.mark.parametrize("end", ["Total,22466.75,\n", "Grand total:,1,2\n,,\nSource: ledger,,\n"])
+def test_a_last_row_of_totals_is_refused(saved, end):
+    with pytest.raises(DataError, match="ends with a row of totals"):
+        scoresql.score(CARD, saved(CLEAN + end))
+
+
+def test_an_applicant_named_total_is_scored(saved):
+    assert scoresql.score(CARD, saved(CLEAN.replace("008", "Total")))["score"].tolist() == SCORES
+    assert len(scoresql.score(CARD, saved(CLEAN + "Total,5,é\n"))) == 6
+    assert len(scoresql.score(CARD, saved("code,income\n1,5\nTotal,5\n"))) == 2
 
 
 def test_what_is_a_code(saved):
     def last(cells):
-        return read_as(saved("id,x\n" + "".join(f"1,{cell}\n" for cell in cells)), {"x": None})[-1]
+        return fetched(saved("id,x\n" + "".join(f"1,{cell}\n" for cell in cells)), None)[-1]
 
     assert last([*range(1, 200), "0450"]) == 450
     assert last([*range(1001, 1200), "0450"]) == "0450"
@@ -349,21 +362,18 @@ def test_what_is_a_code(saved):
 
 
 def test_a_short_year_is_of_this_century_or_refused(saved):
-    assert (
-        read_as(saved("id,x\n1,13JAN24\n2,13 Jan 24\n"), {"x": "date"})
-        == [datetime.datetime(2024, 1, 13)] * 2
-    )
+    assert fetched(saved("id,x\n1,13JAN24\n2,13 Jan 24\n"), "date") == [datetime.datetime(2024, 1, 13)] * 2
     with pytest.raises(DataError, match="'01/24'.*a date"):
-        read_as(saved("id,x\n1,01/24\n"), {"x": "date"})
+        fetched(saved("id,x\n1,01/24\n"), "date")
 
 
 def test_one_column_beside_an_unnamed_index(saved):
-    assert read_as(saved(",x\n0,5\n1,7\n"), {"x": "number"}) == [5, 7]
-    assert read_as(saved(",Loans\nid,x\n0,5\n1,7\n"), {"x": "number"}) == [5, 7]
+    assert fetched(saved(",x\n0,5\n1,7\n"), "number") == [5, 7]
+    assert fetched(saved(",Loans\nid,x\n0,5\n1,7\n"), "number") == [5, 7]
 
 
 def test_one_column_with_decimal_commas(saved):
-    assert read_as(saved("x\n3,5\n20,5\n7\n"), {"x": "number"}) == [3.5, 20.5, 7]
+    assert fetched(saved("x\n3,5\n20,5\n7\n"), "number") == [3.5, 20.5, 7]
 
 
 def test_a_point_is_unclear_in_a_workbooks_text_but_not_in_its_numbers(tmp_path):
@@ -373,12 +383,6 @@ def test_a_point_is_unclear_in_a_workbooks_text_but_not_in_its_numbers(tmp_path)
     assert scores(7.701) == [11]
     with pytest.raises(DataError, match="decimal mark is unclear"):
         scores("7.701")
-
-
-def test_typed_and_stored_percentages_do_not_mix(tmp_path):
-    path = workbook_of(tmp_path, 0.135, "13.5%")
-    with pytest.raises(DataError, match="scales would differ"):
-        scoresql.score(CARD, path)
 
 
 def test_a_vast_last_line_is_refused_in_a_gzip_file_too(saved):

@@ -1,0 +1,124 @@
+"""The grammar of cells as SQL. Numbers can be read on DuckDB and Postgres, and dates on DuckDB."""
+
+from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.data.options import DateOrder
+from scoresql.support import cells
+from scoresql.support.cells import NumberFormat
+
+_MISSING = "|".join(cells.MISSING_WORDS).replace("\\", "\\\\").replace(".", "[.]").replace("?", "[?]")
+
+_DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
+_DAYS += [mark.join(["%d", "%b", year]) for mark in ("-", "/", " ", "") for year in ("%y", "%Y")]
+_ORDERS = {"dmy": ["%d/%m/%y", "%d/%m/%Y"], "mdy": ["%m/%d/%y", "%m/%d/%Y"], "ymd": ["%y/%m/%d"]}
+_MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y"]
+_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
+DAY_AND_MONTH = "^ *([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{2,4})"
+# A spreadsheet's count of days, from 1982 to 2064.
+_SPREADSHEET_DAY = "[345][0-9]{4}"
+
+
+class Cell:
+    """One column's cells. An unreadable one stops the query with an error that holds `complaint`."""
+
+    def __init__(self, writer: Writer, stored: Sql, complaint: str = "") -> None:
+        self._writer, self._stored, self._complaint = writer, stored, complaint
+        self._text = writer.cast(stored, "TEXT")
+        self._trimmed = writer.transpiled("TRIM($x, $y)", x=self._text, y=writer.text(cells.SPACES))
+
+    def _sql(self, pattern: str, **parts: Sql) -> Sql:
+        return self._writer.transpiled(pattern, cell=self._text, trimmed=self._trimmed, **parts)
+
+    def matches(self, pattern: str, text: Sql | None = None) -> Sql:
+        whole = self._writer.text(f"^(?:{pattern})$")
+        return self._sql("REGEXP_MATCHES($text, $whole)", text=text or self._trimmed, whole=whole)
+
+    def _or_error(self, value: Sql, type: str) -> Sql:
+        """A failed cast is the one way to raise an error that both engines have."""
+        return self._sql(
+            "COALESCE($value, CASE WHEN NOT ($missing) "
+            f"THEN CAST($complaint || $cell || '>>' AS {type}) END)",
+            value=value,
+            missing=self.matches(_MISSING, self._sql("LOWER($trimmed)")),
+            complaint=self._writer.text(f"{self._complaint} <<"),
+        )
+
+    def number(self, format: NumberFormat, try_cast: bool) -> Sql:
+        """What `format.read` gives. `try_cast` says that the engine can try a cast without failing."""
+        text, mark = self._writer.text, format.mark or "."
+        bare = self._sql(
+            "TRANSLATE(REGEXP_REPLACE($trimmed, $ornaments, '', 'g'), $signs, $plain)",
+            ornaments=text(cells.ornament_pattern(mark)),
+            signs=text(cells.SIGNS_FROM),
+            plain=text(cells.SIGNS_TO),
+        )
+        if format.percent == "fraction":
+            bare = self._sql("$bare || CASE WHEN STRPOS($cell, '%') > 0 THEN 'e-2' ELSE '' END", bare=bare)
+        refused = [self._sql("STRPOS($cell, '%') > 0")] if format.percent is None else []
+        refused += [] if format.mark else [self._sql("STRPOS($cell, ',') > 0")]
+        # The cast alone would take 1_2 for 12.
+        plain, is_plain = self._text, self._sql("STRPOS($cell, '_') = 0")
+        if mark == ",":
+            plain = self._sql("REPLACE($cell, ',', '.')")
+            is_plain = self._sql("$plain AND STRPOS($cell, '.') = 0", plain=is_plain)
+        elif format.points_may_group and not format.mark:
+            either = self.matches(cells.NUMBER_PATTERNS[","])
+            refused.append(self._sql("(STRPOS($cell, '.') > 0 AND $either)", either=either))
+            is_plain = self._sql("$plain AND NOT $grouped", plain=is_plain, grouped=refused[-1])
+        arms = [(test, Sql("NULL")) for test in refused]
+        arms += [(self.matches(cells.NUMBER_PATTERNS[mark]), bare)]
+        arms += [(self.matches(cells.INFINITY_PATTERN), self._trimmed)]
+        for flag in (True, False) if format.flags else ():
+            words = "|".join(word for word, meaning in cells.FLAG_WORDS.items() if meaning is flag)
+            arms.append((self.matches(words, self._sql("LOWER($trimmed)")), text(str(int(flag)))))
+        digits = form("CASE {0} END", joined((form("WHEN {0} THEN {1}", *arm) for arm in arms), " "))
+        if not try_cast:
+            return self._or_error(self._writer.cast(digits, "DOUBLE"), "DOUBLE")
+        # Nearly every cell is a plain number, which needs no pattern.
+        value = self._sql(
+            "COALESCE(CASE WHEN $is_plain THEN TRY_CAST($plain AS DOUBLE) END, TRY_CAST($digits AS DOUBLE))",
+            is_plain=is_plain,
+            plain=plain,
+            digits=digits,
+        )
+        return self._or_error(value, "DOUBLE")
+
+    def integer(self) -> Sql:
+        return self._writer.cast(self._stored, "INT")
+
+    def code(self) -> Sql:
+        """A whole number as its digits. One missing value makes pandas store integer codes as floats."""
+        whole = self._sql(
+            "CASE WHEN $x = FLOOR($x) AND ABS($x) < 9e15 THEN CAST($x AS BIGINT) END", x=self._stored
+        )
+        return self._writer.cast(self._or_error(whole, "BIGINT"), "TEXT")
+
+    def label(self) -> Sql:
+        """The cell without its padding, or the .0 that pandas puts after an integer code."""
+        return self._sql(
+            "CASE WHEN ENDS_WITH($cell, '.0') THEN REGEXP_REPLACE(TRIM($cell), '^(-?[0-9]+)[.]0$', '\\1') "
+            "ELSE NULLIF(TRIM($cell), '') END"
+        )
+
+    def date_or_null(self, order: DateOrder | None) -> Sql:
+        """The cell as a timestamp in UTC."""
+        shapes = _ORDERS[order] if order else []
+        days = [shape.replace("/", mark) for shape in shapes for mark in "/.-"] + _DAYS
+        formats = [day + time for time in _TIMES for day in days] + _MONTHS
+        # Written by hand, since sqlglot takes no list of formats.
+        return form(
+            "CASE WHEN REGEXP_MATCHES({0}, '^[0-9]{{4}}-[0-9]+-') "
+            "THEN TIMEZONE('UTC', TRY_CAST({0} AS TIMESTAMPTZ)) "
+            "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}') THEN TRY_STRPTIME({0}, '%Y%m') "
+            "WHEN REGEXP_FULL_MATCH({0}, {4}) THEN TIMESTAMP '1899-12-30' + TO_DAYS(CAST({0} AS INT)) "
+            "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) THEN "
+            # %Y would take 24 for a year of the first century.
+            "NULLIF(GREATEST(TRY_STRPTIME({0}, [{1}]), TIMESTAMP '1000-01-01'), TIMESTAMP '1000-01-01') END",
+            self._trimmed,
+            joined(map(self._writer.text, formats)),
+            Sql(str(bool(order))),
+            self._writer.text(DAY_AND_MONTH),
+            self._writer.text(_SPREADSHEET_DAY),
+        )
+
+    def date(self, order: DateOrder | None) -> Sql:
+        return self._or_error(self.date_or_null(order), "TIMESTAMP")

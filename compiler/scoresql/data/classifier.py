@@ -1,0 +1,108 @@
+"""Judging from all its cells whether a column of text holds numbers, flags, dates or categories."""
+
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoresql.data.conversions import plain_numbers
+from scoresql.data.dataset import FIRST_ROWS, Dataset
+from scoresql.errors import DataError, listing
+from scoresql.support import cells
+from scoresql.support.columns import Column
+from scoresql.support.threads import each_of
+
+Content = Literal["number", "boolean", "date", "text"]
+
+# Words in a column of numbers are strays, not categories, if they are this rare or the numbers this varied.
+_STRAY_SHARE = 0.02
+_VARIED_NUMBERS = 20
+_DATE_SHARE = 0.9
+_NUMBER = "|".join([*cells.NUMBER_PATTERNS.values(), cells.INFINITY_PATTERN])
+# An amount in a form that cannot be read, such as 0.51-, is no sign of categories.
+_NEARLY_NUMBER = r"\D{0,4}[0-9][0-9.,' ]*[.,][0-9]+\D{0,4}"
+_CODE = "0[0-9]+"
+# A double would lose some of these digits.
+_LONG_CODE = "[0-9]{16,}"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"(?i)((19|20)\d\d[-/.](0?[1-9]|1[0-2])([-/.]\d\d?)?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?[-/](19|20)\d\d"
+    rf"|(\d\d?[- /]?)?{_MONTH}[- /]?(\d\d?,? )?\d{{2,4}}|\d{{2,4}}[- ]{_MONTH}|(19|20)\d\d[- ]?[qwm]\d\d?"
+    r"|q[1-4][- ]?(19|20)\d\d)([ t:]\d\d?:\d\d.*)?"
+)
+
+
+class Verdict(NamedTuple):
+    content: Content
+    stray: str | None = None
+    """A word in a column that otherwise holds numbers."""
+
+
+def classify(
+    dataset: Dataset, texts: Mapping[str, Column], categorical: Collection[str] = ()
+) -> dict[str, Content]:
+    """What each of these columns holds. Stray words are an error, except in the `categorical` columns."""
+    rows = max(map(len, texts.values()), default=0)
+    verdicts = dict(zip(texts, each_of(_verdict, list(texts.values()), rows), strict=True))
+    strays = {name: each.stray for name, each in verdicts.items() if each.stray}
+    if wrong := [name for name in strays if name not in categorical]:
+        others = f" So do {listing(wrong[1:])}." if wrong[1:] else ""
+        raise DataError(
+            f"Column {wrong[0]!r} of {dataset.title} holds numbers, but has "
+            f"{dataset.place(wrong[0], strays[wrong[0]])}.{others} "
+            "Correct or empty such cells, leave the column out, or declare it categorical in the spec."
+        )
+    return {name: "text" if name in strays else each.content for name, each in verdicts.items()}
+
+
+def _like(counts: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(counts.field("values"), f"^(?:{pattern})$")
+
+
+def _rows(counts: pa.Array, pattern: str | None = None) -> int:
+    chosen = counts.filter(_like(counts, pattern)) if pattern else counts
+    return int(pc.sum(chosen.field("counts")).as_py() or 0)
+
+
+def _is_plain(column: Column) -> bool:
+    """Whether a cast reads every cell, and none looks like a code. Most columns of numbers are so."""
+    if plain_numbers(column[:FIRST_ROWS]) is None or plain_numbers(column) is None:
+        return False
+    doubtful = column.filter(pc.or_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 15)))
+    doubtful = doubtful.filter(pc.invert(pc.match_substring(doubtful, ".")))
+    return not _rows(pc.value_counts(doubtful), f"{_CODE}|{_LONG_CODE}")
+
+
+def _verdict(column: Column) -> Verdict:
+    column = column.cast(pa.large_string())
+    if _is_plain(column):
+        return Verdict("number")
+    counts = pc.value_counts(column.drop_null())
+    values = pc.utf8_trim(counts.field("values"), cells.SPACES)
+    counts = pa.StructArray.from_arrays([values, counts.field("counts")], ["values", "counts"])
+    counts = counts.filter(pc.invert(pc.is_in(pc.ascii_lower(values), pa.array(cells.MISSING_WORDS))))
+    numeric = _like(counts, _NUMBER)
+    numbers, words = counts.filter(numeric), counts.filter(pc.invert(numeric))
+    if not len(words):
+        return Verdict("text" if _are_codes(numbers) else "number")
+    if _rows(words, _DATE) > _DATE_SHARE * _rows(counts):
+        return Verdict("date")
+    if not len(numbers):
+        return Verdict("boolean" if _rows(words, "(?i)true|false") == _rows(words) else "text")
+    strays, rows = _rows(words), _rows(counts)
+    true_words = len(words) - len(words.filter(_like(words, _NEARLY_NUMBER)))
+    rare = strays <= max(1, _STRAY_SHARE * rows) and strays < rows / 4
+    if not _rows(numbers, _CODE) and (rare or len(numbers) >= max(_VARIED_NUMBERS, 5 * true_words)):
+        return Verdict("number", words[0]["values"].as_py())
+    return Verdict("text")
+
+
+def _are_codes(numbers: pa.Array) -> bool:
+    """A few leading zeros among numbers of many widths are slips, not a sign of codes."""
+    if _rows(numbers, _LONG_CODE):
+        return True
+    zeros, one_width = _rows(numbers, _CODE), len(pc.utf8_length(numbers.field("values")).unique()) == 1
+    return bool(zeros) and (
+        one_width or zeros > _STRAY_SHARE * _rows(numbers) or len(numbers) < _VARIED_NUMBERS
+    )

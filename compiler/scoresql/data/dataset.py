@@ -1,0 +1,352 @@
+"""Opened data: an immutable schema, and its columns as the types that a task needs."""
+
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, Literal, NamedTuple
+
+from scoresql.card import Card, Feature
+from scoresql.codegen.relation import Relation
+from scoresql.codegen.writer import Aliases, Sql, form, joined
+from scoresql.data import conversions
+from scoresql.data.cell_sql import DAY_AND_MONTH, Cell
+from scoresql.data.conversions import Conversion, Unreadable
+from scoresql.data.engine import Engine
+from scoresql.data.options import DateOrder
+from scoresql.errors import DataError
+from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat
+from scoresql.support.columns import Column
+from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, ColumnType, Kind
+from scoresql.support.names import distinct_names, match_columns
+from scoresql.support.threads import each_of
+
+Need = Feature | Literal["number", "date", "label", "stored"]
+"""What a task needs of a column. A label is a key or a segment, and `stored` is the column as it is."""
+Needs = Mapping[str, Need]
+Renamed = Mapping[str, str]
+"""The column behind each name that is not a column's own."""
+
+FIRST_ROWS = 1_000
+"""The rows in which a column's decimal mark is first looked for."""
+
+
+class Columns(NamedTuple):
+    needed: dict[str, Column]
+    kept: dict[str, Column]
+
+
+def features_of(card: Card) -> dict[str, Need]:
+    return {feature.name: feature for feature in card.features}
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset(ABC):
+    """A file, a table in memory or a table in a database. Nothing that is asked of it changes it."""
+
+    engine: Engine
+    title: str
+    """What messages call it."""
+
+    in_memory: ClassVar[bool] = False
+    is_text: ClassVar[bool] = False
+    """Whether every cell is text, and padding is only how the file was saved."""
+
+    @property
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """The columns' names, as the data spells them."""
+
+    @abstractmethod
+    def type_of(self, stored: str) -> ColumnType: ...
+
+    @abstractmethod
+    def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
+        """The rows as a FROM clause names them, with at least the columns `stored`."""
+
+    def stored(self, names: Iterable[str]) -> dict[str, str]:
+        """The data's own name for each of these columns."""
+        return match_columns(names, self.names)
+
+    def kind(self, name: str) -> Kind:
+        return self.type_of(self.stored([name])[name]).kind
+
+    @cached_property
+    def sql_names(self) -> dict[str, str]:
+        """DuckDB needs names that differ in more than their case."""
+        return dict(zip(self.names, distinct_names(self.names), strict=True))
+
+    def _cell(self, stored: str) -> Sql:
+        return form("src.{0}", self.engine.writer.quoted(self.sql_names[stored]))
+
+    def query(self, pattern: str, name: str, **parts: Sql | int) -> list[Column]:
+        """The result of a SELECT in which $rows is the data and $cell is the column `name`, as stored."""
+        stored, engine = self.stored([name])[name], self.engine
+        sql = engine.writer.transpiled(
+            pattern, rows=self.rows_sql({}, [stored]), cell=self._cell(stored), **parts
+        )
+        return list(engine.database.fetch(sql).columns)
+
+    def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
+        """These columns in memory, as they are stored."""
+        columns = joined(form("{0} AS c{1}", self._cell(name), n) for n, name in enumerate(stored))
+        pattern = "SELECT $columns FROM $rows AS src" + " LIMIT $most" * bool(most)
+        rows = self.rows_sql(needs, stored)
+        sql = self.engine.writer.transpiled(pattern, columns=columns, rows=rows, most=most or 0)
+        return list(self.engine.database.fetch(sql).columns)
+
+    def read(self, needs: Needs, keep: Iterable[str] = ()) -> Columns:
+        """Whole columns in memory, converted by Python."""
+        keep = list(keep)
+        stored, converters = self.stored([*needs, *keep]), self.conversions(needs)
+        distinct = list(dict.fromkeys(stored.values()))
+        cells = dict(zip(distinct, self.cells(distinct, needs), strict=True))
+        needed = self.converted({name: cells[stored[name]] for name in needs}, converters)
+        return Columns(needed, {name: self._kept(cells[stored[name]]) for name in keep})
+
+    def check_readable(self, stored: str) -> None:  # noqa: B027
+        """Refuse a column that needs converting, if the engine's SQL cannot convert it."""
+
+    def _kept(self, column: Column) -> Column:
+        return column
+
+    def converted(
+        self, cells: Mapping[str, Column], converters: Mapping[str, Conversion]
+    ) -> dict[str, Column]:
+        def convert(name: str) -> Column | Unreadable:
+            try:
+                return converters[name].apply(cells[name], name)
+            except Unreadable as unreadable:
+                return unreadable
+
+        columns, rows = dict(cells), max(map(len, cells.values()), default=0)
+        # The threads only convert. Finding an unreadable cell's row takes a query, which this one runs.
+        for name, result in zip(converters, each_of(convert, list(converters), rows), strict=True):
+            if isinstance(result, Unreadable):
+                raise self._unreadable(name, converters[name], *result.args)
+            columns[name] = result
+        return columns
+
+    def relation(self, needs: Needs, keep: Iterable[str] = (), renamed: Renamed | None = None) -> Relation:
+        """The same for a query, converted by SQL. A column that is also kept stays as it is stored, too."""
+        asked, writer = [*needs, *keep], self.engine.writer
+        columns = {name: (renamed or {}).get(name, name) for name in asked}
+        own = self.stored(columns.values())
+        stored = {name: own[column] for name, column in columns.items()}
+        sql_names = {name: self.sql_names[each] for name, each in stored.items()}
+        kinds = {name: self.type_of(each).kind for name, each in stored.items()}
+        rows = self.rows_sql({columns[n]: need for n, need in needs.items()}, own.values())
+        converted: dict[str, str] = {}
+        if converters := self.conversions(needs, renamed):
+            uses = Counter(stored[name] for name in asked)
+            selected = {self.sql_names[name]: self._cell(name) for name in self.names if name in uses}
+            aliases = Aliases(writer, reserved=selected)
+            for name, conversion in converters.items():
+                alone = uses[stored[name]] == 1
+                converted[name] = sql_names[name] if alone else aliases.new(f"read_{len(converted)}")[1:-1]
+                selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
+                kinds[name] = conversion.kind
+            select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())
+            # The fence keeps a conversion from being repeated wherever its column is used.
+            rows = form("(SELECT {0} FROM {1} AS src {2})", select_list, rows, Sql(writer.dialect.fence))
+        return Relation(writer, rows, sql_names, converted, kinds)
+
+    def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
+        complaint = f"Column {stored} of {self.title} has a value that cannot be read:"
+
+        def explain(message: str) -> DataError | None:
+            found = re.search(f"{re.escape(complaint)} <<(.*?)>>", message, re.DOTALL)
+            return self._unreadable(name, conversion, found[1]) if found else None
+
+        self.engine.explainers.append(explain)
+        return conversion.sql(Cell(self.engine.writer, self._cell(stored), complaint))
+
+    def _unreadable(self, name: str, conversion: Conversion, cell: str) -> DataError:
+        return DataError(
+            f"Column {name!r} of {self.title} has {self.place(name, cell)}, {conversion.problem(cell)}"
+        )
+
+    def place(self, name: str, cell: str) -> str:
+        """A cell and its row, as a phrase for a message."""
+        (rows,) = self.query(
+            "SELECT MIN(n) AS n FROM (SELECT ROW_NUMBER() OVER () AS n, $cell AS cell FROM $rows AS src) "
+            "AS numbered WHERE TRIM(CAST(cell AS TEXT)) = $text",
+            name,
+            text=self.engine.writer.text(cell.strip(" ").replace("\0", "")),
+        )
+        return repr(cell[:60]) + (f" in data row {rows[0].as_py():,}" if rows[0].is_valid else "")
+
+    def conversions(self, needs: Needs, renamed: Renamed | None = None) -> dict[str, Conversion]:
+        """For each column that is not stored as it is needed, how to convert it."""
+        columns = {name: (renamed or {}).get(name, name) for name in needs}
+        own = self.stored(columns.values())
+        stored = {name: own[column] for name, column in columns.items()}
+        spelt = [n for n in needs if _type(needs[n]) == "number" and self.type_of(stored[n]).kind == "text"]
+        first = self.cells([stored[name] for name in spelt], {}, FIRST_ROWS) if spelt else []
+        found = {
+            n: self._to_number(stored[n], needs[n], cells) for n, cells in zip(spelt, first, strict=True)
+        }
+        for name, need in needs.items():
+            if name not in found and (conversion := self._conversion(columns[name], stored[name], need)):
+                found[name] = conversion
+        return found
+
+    def _conversion(self, name: str, stored: str, need: Need) -> Conversion | None:
+        kind, wanted = self.type_of(stored).kind, _type(need)
+        if kind == "text" and self.is_text and (need == "label" or _can_trim(need)):
+            return conversions.ToLabel()
+        if wanted == "number" and kind == "boolean":
+            return conversions.FlagToNumber()
+        if wanted == "text" and kind in ("float32", "float", "decimal"):
+            return conversions.ToCode()
+        if wanted == "date" and kind in ("text", "integer"):
+            return self._to_date(name)
+        suited = DATE_KINDS if wanted == "date" else (*NUMBER_KINDS, "text", "boolean")
+        if wanted in ("label", "stored") or kind in suited:
+            return None
+        holds = {"number": "numbers", "boolean": "true or false", "date": "dates"}.get(wanted, "text")
+        raise DataError(
+            f"Column {name!r} of {self.title} holds {self.type_of(stored).name}, but should hold {holds}. "
+            "Convert it first."
+        )
+
+    @property
+    def delimiter(self) -> str | None:
+        """None unless it is a text file."""
+        return None
+
+    @property
+    def points_may_group(self) -> bool:
+        """Whether 1.234 could be over a thousand, unless its own column shows otherwise."""
+        return False
+
+    def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
+        read, format = self.engine.read, need.number_format if isinstance(need, Feature) else NumberFormat()
+        format = replace(
+            format,
+            mark=read.decimal,
+            points_may_group=self.points_may_group,
+            percent=read.percent or format.percent,
+        )
+        cells = [cell for cell in first.unique().to_pylist() if cell and ("," in cell or "." in cell)]
+        format = format.proven_by(cells)
+        if any(map(format.is_unclear, cells)) and len(first) == FIRST_ROWS:
+            cell = Cell(self.engine.writer, self._cell(name))
+            (proofs,) = self.query(
+                "SELECT DISTINCT $cell AS cell FROM $rows AS src WHERE ($point) <> ($comma) LIMIT $most",
+                name,
+                point=cell.matches(NUMBER_PATTERNS["."]),
+                comma=cell.matches(NUMBER_PATTERNS[","]),
+                most=FIRST_ROWS,
+            )
+            format = format.proven_by(proofs.to_pylist())
+        return conversions.ToNumber(format, try_cast=self.engine.db is None)
+
+    def _to_date(self, name: str) -> Conversion | None:
+        return conversions.ToDate(self.engine.read.dates or self._date_order(name), self.engine.embedded)
+
+    def _date_order(self, name: str) -> DateOrder | None:
+        parts = ", ".join(f"CAST(REGEXP_EXTRACT(cell, $shape, {n}) AS INT) AS p{n}" for n in (1, 2, 3))
+        # Days vary more than years do, so a last part that varies most may be the day.
+        found = self.query(
+            "SELECT MAX(p1), MAX(p2), MAX(p3) <= 31 AND COUNT(DISTINCT p3) > COUNT(DISTINCT p1), MIN(cell) "
+            f"FROM (SELECT cell, {parts} FROM (SELECT DISTINCT CAST($cell AS TEXT) AS cell "
+            "FROM $rows AS src) WHERE REGEXP_MATCHES(cell, $shape))",
+            name,
+            shape=self.engine.writer.text(DAY_AND_MONTH),
+        )
+        first, second, year_first, example = (column[0].as_py() for column in found)
+        if example is None:
+            return None
+        if (first > 12) == (second > 12) or year_first:
+            raise DataError(
+                f"Column {name!r} of {self.title} has dates such as {example!r}, whose order is unclear. "
+                "Say which it is: --dates dmy, mdy or ymd."
+            )
+        return "dmy" if first > 12 else "mdy"
+
+
+def _type(need: Need) -> str:
+    return need.type if isinstance(need, Feature) else need
+
+
+def _can_trim(need: Need) -> bool:
+    """Whether this is text that must match exactly, and trimming leaves each of its categories in its bin."""
+    if not isinstance(need, Feature) or need.type != "text" or need.match != "exact":
+        return False
+    bins = need.value_indexes
+    return all(
+        str(value).strip() and bins.get(re.sub(r"^(-?[0-9]+)\.0$", r"\1", str(value).strip())) == index
+        for value, index in bins.items()
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Dataset):
+    """Typed columns that the engine reads itself, such as those of a Parquet file."""
+
+    sql: Sql
+
+    @cached_property
+    def _types(self) -> dict[str, ColumnType]:
+        return self.engine.database.columns(self.sql)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return tuple(self._types)
+
+    @cached_property
+    def sql_names(self) -> dict[str, str]:
+        return {name: name for name in self.names}
+
+    def type_of(self, stored: str) -> ColumnType:
+        return self._types[stored]
+
+    def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
+        return self.sql
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Scan):
+    """A table or view in the user's database."""
+
+    def stored(self, names: Iterable[str]) -> dict[str, str]:
+        # The engine cut long names short when the table was made.
+        most = self.engine.writer.dialect.name_bytes
+        cut = {name: name.encode()[:most].decode(errors="ignore") for name in names}
+        cut = {
+            name: name if name in self._types or list(cut.values()).count(short) > 1 else short
+            for name, short in cut.items()
+        }
+        found = match_columns(cut.values(), self.names)
+        return {name: found[short] for name, short in cut.items()}
+
+    def place(self, name: str, cell: str) -> str:
+        """A table's rows have no order."""
+        return repr(cell[:60])
+
+    def _to_date(self, name: str) -> Conversion | None:
+        """A database casts ISO text itself."""
+        if self.kind(name) != "text":
+            raise DataError(f"Column {name!r} of {self.title} holds integers, not dates. Cast it in a view.")
+        return None
+
+    def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
+        if conversion != conversions.FlagToNumber():
+            self.check_readable(stored)
+        return super()._conversion_sql(name, stored, conversion)
+
+    def check_readable(self, stored: str) -> None:
+        if self.engine.database.reads_text:
+            return
+        writer, type = self.engine.writer, self.type_of(stored)
+        cast = "CAST(CAST($x AS BIGINT) AS TEXT)"
+        if type.kind == "text":
+            cast = "CAST(NULLIF(TRIM(REPLACE($x, '%', '')), '') AS DOUBLE)"
+        raise DataError(
+            f"Column {stored!r} of {self.title} holds {type.name}, which SQL on {writer.dialect.name} cannot "
+            "read as a card needs it. Convert it in a view, with something like "
+            f"{writer.transpiled(cast, x=writer.quoted(stored))}, and use that view."
+        )

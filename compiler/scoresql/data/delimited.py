@@ -1,0 +1,267 @@
+"""Delimited text files. Every cell is read as text; what a task needs then decides what it means."""
+
+import codecs
+import csv
+import glob
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, islice
+from pathlib import Path
+from typing import ClassVar, TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoresql.card import Feature
+from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.data.dataset import FIRST_ROWS, Dataset, Needs
+from scoresql.data.engine import Engine
+from scoresql.data.layout import Layout, csv_rows, find_layout
+from scoresql.errors import DataError, OptionError
+from scoresql.support.cells import is_missing, is_number, proven_marks
+from scoresql.support.columns import Column
+from scoresql.support.kinds import ColumnType
+from scoresql.support.names import distinct_names
+
+MAX_LINE_BYTES = 8_000_000
+_HEAD_CHARACTERS = 500_000
+# Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
+_CHECKED_CHARACTERS = 20_000_000
+_TOTALS = re.compile("(grand )?totals?:?", re.IGNORECASE)
+
+
+def path_sql(path: Path, writer: Writer) -> Sql:
+    """DuckDB takes every path for a pattern, so `loans[1].csv` would read `loans1.csv`."""
+    return writer.text(glob.escape(str(path.absolute())))
+
+
+def csv_scan(path: Path, writer: Writer, names: Sequence[str], delimiter: str = ",", skip: int = 1) -> Sql:
+    """The DuckDB function that reads a file below its first `skip` lines, with nothing left to guesswork."""
+    return form(
+        "READ_CSV({0}, auto_detect = false, header = {1}, skip = {2}, delim = {3}, "
+        """quote = '"', escape = '"', comment = '', hive_partitioning = false, """
+        "buffer_size = {4}, columns = {{{5}}})",
+        path_sql(path, writer),
+        Sql(str(skip > 0)),
+        max(skip - 1, 0),
+        writer.text(delimiter),
+        MAX_LINE_BYTES,
+        joined(form("{0}: 'VARCHAR'", writer.text(name)) for name in distinct_names(names)),
+    )
+
+
+@dataclass(frozen=True)
+class TextFile:
+    """A file in UTF-8 that DuckDB can read as its layout says."""
+
+    path: Path
+    title: str
+    layout: Layout
+    points_may_group: bool
+    ends_in_totals: bool
+    delimiter: str | None
+    """None if the text was made from a workbook."""
+
+    def explain(self, message: str) -> DataError | None:
+        if "state machine" in message or "Parallel CSV Reader" in message:
+            return DataError(
+                f"{self.title} has mixed line ends, a misplaced quote or a vast line. Save it again as CSV."
+            )
+        if f"file = {self.path.absolute()}" not in message:
+            return None
+        if "utf-8" in message.lower() and "unicode" in message.lower():
+            return _not_utf8(self.title)
+        if "line size" in message:
+            return _too_long(self.title)
+        if line := re.search(r"CSV Error on Line: ([0-9]+)", message):
+            cause = "a quote that is out of place"
+            if widths := re.search(r"Expected Number of Columns: ([0-9]+) Found: ([0-9]+)", message):
+                more = int(widths[2]) > int(widths[1])
+                cause = f"{'more' if more else 'fewer'} cells than the header's {widths[1]}"
+            return DataError(f"Line {line[1]} of {self.title} has {cause}. Correct or remove that line.")
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Delimited(Dataset):
+    """One text file, or several with the same header, one below the other."""
+
+    files: Sequence[TextFile]
+
+    is_text: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        for file in self.files:
+            if file.layout.header != self.files[0].layout.header:
+                raise DataError(
+                    f"{file.title} has other columns than {self.files[0].title}. Read them one at a time."
+                )
+            self.engine.explainers.append(file.explain)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return tuple(self.files[0].layout.header)
+
+    @cached_property
+    def points_may_group(self) -> bool:
+        return any(file.points_may_group for file in self.files)
+
+    @property
+    def delimiter(self) -> str | None:
+        return self.files[0].delimiter
+
+    def type_of(self, stored: str) -> ColumnType:
+        return ColumnType("text", "text")
+
+    def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
+        if most is None:
+            return super().cells(stored, needs)
+        # The first rows have been read already.
+        rows = [row for file in self.files for row in file.layout.sample if len(row) == len(self.names)][
+            :most
+        ]
+        positions = {name: position for position, name in enumerate(self.names)}
+        return [pa.chunked_array([[row[positions[name]] for row in rows]], pa.string()) for name in stored]
+
+    def _kept(self, column: Column) -> Column:
+        """Numbers, if writing them out again gives the same text. So an ID keeps its zeros and digits."""
+        for type, text in (
+            (pa.int64(), column),
+            (pa.float64(), pc.replace_substring_regex(column, "[.]0$", "")),
+        ):
+            with suppress(pa.ArrowInvalid):
+                if (numbers := column.cast(type)).cast(column.type).equals(text):
+                    return numbers
+        return column
+
+    def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
+        writer = self.engine.writer
+        features = set(self.stored(n for n, need in needs.items() if isinstance(need, Feature)).values())
+        for file in self.files if needs and self.names[0] not in features else ():
+            if file.ends_in_totals:
+                raise DataError(f"{file.title} ends with a row of totals, which is no applicant. Remove it.")
+        # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
+        filled = Sql("true")
+        if features != set(self.names):
+            cells = map(writer.quoted, distinct_names(self.names))
+            arms = joined((form("WHEN TRIM({0}) NOT IN ('', '-') THEN true", cell) for cell in cells), " ")
+            filled = form("CASE {0} ELSE false END", arms)
+        scans = (csv_scan(f.path, writer, self.names, f.layout.delimiter, f.layout.body) for f in self.files)
+        selects = (form("SELECT * FROM {0} WHERE {1}", scan, filled) for scan in scans)
+        return form("({0})", joined(selects, " UNION ALL "))
+
+
+def text_file(engine: Engine, path: Path, title: str) -> TextFile:
+    """Find the file's layout, and make a tidy copy if DuckDB could not read it as it is."""
+    encoding = engine.read.encoding
+    try:
+        with _opened(path, encoding) as text:
+            head = text.read(_HEAD_CHARACTERS) + text.readline(_HEAD_CHARACTERS)
+            untidy = _is_untidy(head + text.read(_CHECKED_CHARACTERS) + text.readline(_HEAD_CHARACTERS))
+        if "\0" in head:
+            raise UnicodeError
+        layout = _layout(engine, head, title, engine.read.delimiter)
+        if encoding or untidy or layout.quoted or layout.delimiter == " ":
+            with _opened(path, encoding) as text:
+                rows = csv_rows(islice(text, layout.body, None), layout.delimiter, strict=True)
+                # The lines above the data stay, as empty ones, so that messages count lines rightly.
+                top = [*[[]] * (layout.body - 1), layout.header][: layout.body]
+                layout = replace(layout, delimiter=layout.delimiter.replace(" ", "\t"))
+                path = _written(engine, chain(top, rows), layout.delimiter)
+    except UnicodeError:
+        raise _not_text(path, title, encoding) from None
+    except LookupError:
+        raise OptionError(f"There is no encoding {encoding!r}. Try cp1252, gbk or utf-16.") from None
+    except csv.Error as error:
+        raise DataError(f"Cannot read {title} as CSV: {error}. Look for a misplaced quote.") from error
+    # Where commas are decimal marks, 1.234 is over a thousand, and cells are seldom split by commas.
+    return _checked(path, title, layout, layout.delimiter != "," or _shows_commas(layout))
+
+
+def sheet_file(engine: Engine, rows: Iterable[Sequence[object]], title: str, typed_points: bool) -> TextFile:
+    """A workbook's sheet, read like any text file. `typed_points` says that it has text such as 1.234."""
+    path = _written(engine, rows, ",")
+    with _opened(path, None) as text:
+        layout = _layout(engine, text.read(_HEAD_CHARACTERS) + text.readline(_HEAD_CHARACTERS), title, ",")
+    if layout.quoted:
+        with _opened(path, None) as text:
+            path = _written(engine, csv_rows(islice(text, layout.body, None), ","), ",")
+        layout = replace(layout, body=0)
+    return replace(_checked(path, title, layout, typed_points), delimiter=None)
+
+
+def _layout(engine: Engine, head: str, title: str, delimiter: str | None) -> Layout:
+    # Python's own limit would refuse a long cell in the first rows that DuckDB takes in any other.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    layout = find_layout(head, title, replace(engine.read, delimiter=delimiter))
+    return replace(layout, sample=layout.sample[:FIRST_ROWS])
+
+
+def _checked(path: Path, title: str, layout: Layout, points_may_group: bool) -> TextFile:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - MAX_LINE_BYTES, 0))
+        tail = file.read()
+    # DuckDB refuses such a line anywhere else, but drops a last one without a word.
+    if len(tail) == MAX_LINE_BYTES and not re.search(b"[\r\n]..", tail, re.DOTALL):
+        raise _too_long(title)
+    lines = tail[-_HEAD_CHARACTERS:].decode(errors="replace").splitlines()[-20:]
+    rows = (row for line in reversed(lines) for row in csv_rows([line], layout.delimiter))
+    filled = ([cell.strip() for cell in row if not is_missing(cell)] for row in rows)
+    label, *amounts = next((cells for cells in filled if len(cells) > 1), [""])
+    totals = bool(_TOTALS.fullmatch(label)) and all(map(is_number, amounts))
+    return TextFile(path, title, layout, points_may_group, totals, layout.delimiter)
+
+
+def _shows_commas(layout: Layout) -> bool:
+    """Another column can cast doubt on a decimal point, though it never settles the mark."""
+    rows = [row for row in layout.sample if len(row) == len(layout.header)]
+    columns = (set(column) for column in zip(*rows, strict=True) if "," in "".join(column))
+    return any("," in proven_marks(cells) for cells in columns)
+
+
+def _is_untidy(text: str) -> bool:
+    """DuckDB reads only one kind of line end, and no line of bare spaces."""
+    mixed = "\r" in text and "\n" in text and not text.count("\r") == text.count("\n") == text.count("\r\n")
+    return mixed or bool(re.search(r"\n +(\r?\n|\Z)", text))
+
+
+def _opened(path: Path, encoding: str | None) -> TextIO:
+    utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
+    return path.open(encoding="utf-8-sig" if utf8 else encoding, newline="")
+
+
+def _written(engine: Engine, rows: Iterable[Sequence[object]], delimiter: str) -> Path:
+    with (path := engine.scratch("plain.csv")).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(
+            () if len(row) == 1 and str(row[0]).isspace() else row for row in rows
+        )
+    return path
+
+
+def _not_text(path: Path, title: str, encoding: str | None) -> DataError:
+    with path.open("rb") as file:
+        start = file.read(4_096)
+    # UTF-16 is the one kind of text with zero bytes in it, and has none of the other low ones.
+    if start.startswith(b"%PDF") or (
+        re.search(b"[\1-\10]|\0\0\0", start) and start[:2] != codecs.BOM_UTF16_LE
+    ):
+        return DataError(
+            f"{title} is a binary file in an unsupported format, or its name has the wrong ending. Save it "
+            "as CSV, Parquet, Excel, SAS, Stata, Feather or JSON Lines."
+        )
+    return (
+        DataError(f"{title} is not {encoding} text. Name another encoding.") if encoding else _not_utf8(title)
+    )
+
+
+def _not_utf8(title: str) -> DataError:
+    return DataError(
+        f"{title} is not UTF-8 text. Name its encoding, such as --encoding cp1252, gbk or utf-16."
+    )
+
+
+def _too_long(title: str) -> DataError:
+    return DataError(f"{title} has a line of over {MAX_LINE_BYTES // 10**6} MB. Shorten or remove it.")

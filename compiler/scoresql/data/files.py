@@ -1,0 +1,192 @@
+"""Finding the files that a path, a folder, a pattern or standard input stands for, and reading each kind."""
+
+import atexit
+import glob
+import os
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.data import workbooks
+from scoresql.data.dataset import Dataset, Scan
+from scoresql.data.delimited import Delimited, path_sql, text_file
+from scoresql.data.engine import Engine
+from scoresql.data.frames import open_frame
+from scoresql.errors import DataError, listing
+from scoresql.support.atomic import PathLike
+
+_COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_JSON_LINES = (".jsonl", ".ndjson")
+
+
+def open_files(engine: Engine, name: PathLike) -> Dataset:
+    title = "standard input" if name == "-" else str(name)
+    if "://" in title:
+        raise DataError(
+            "The data must be a local file or a table's name. A database's URL goes in --db (db=)."
+        )
+    try:
+        paths = local_files(name) or _piped(name)
+        titles = [title] if len(paths) == 1 else [str(path) for path in paths]
+        if all(map(is_parquet, paths)):
+            return _scan(engine, title, parquet_scan(paths, engine.writer, Path(name).expanduser()))
+        paths = [_unpacked(engine, *each) for each in zip(paths, titles, strict=True)]
+        return _open_kind(engine, paths, titles, title)
+    except (OSError, zipfile.BadZipFile, pa.ArrowException) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise DataError(f"Cannot read {title}: {cause}. Check the file.") from error
+
+
+def local_files(name: PathLike) -> list[Path]:
+    """The file itself, or those in a folder or matching a pattern, but for marks such as _SUCCESS."""
+    path = Path(name).expanduser()
+    if name == "-" or (path.exists() and not path.is_dir()):
+        return [path] if name != "-" and path.is_file() else []
+    if (path / "_delta_log").is_dir():
+        raise DataError(f"{name} is a Delta table, whose files hold deleted rows too. Read it through Spark.")
+    if not path.is_dir():
+        found = map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+        return sorted(each for each in found if each.is_file() and each.name[0] != "_")
+    inside = (each.relative_to(path) for each in path.rglob("*") if each.is_file())
+    return sorted(path / each for each in inside if not any(part[0] in "._" for part in each.parts))
+
+
+def _piped(name: PathLike) -> list[Path]:
+    path = Path(name).expanduser()
+    if name != "-" and not path.is_fifo():
+        raise DataError(f"There is no file {name}. Check the path; a table's name needs --db (db=).")
+    if name == "-" and sys.stdin.isatty():
+        raise DataError("Nothing was piped to standard input. Pipe the data in, or name its file.")
+    return [_spooled(sys.stdin.buffer if name == "-" else (path, path.stat().st_ino))]
+
+
+@cache
+def _spooled(source: Any) -> Path:
+    """A pipe can be read only once, and a command may read its data several times."""
+    handle, name = tempfile.mkstemp(prefix="scoresql-")
+    atexit.register(os.remove, name)
+    opened = source[0].open("rb") if isinstance(source, tuple) else nullcontext(source)
+    with opened as pipe, os.fdopen(handle, "wb") as file:
+        shutil.copyfileobj(pipe, file)
+    return Path(name)
+
+
+def is_parquet(path: Path) -> bool:
+    """By its first bytes, since its name may end in .parquet.gzip, or in nothing."""
+    with path.open("rb") as file:
+        return file.read(5) == b"PAR1\x15" or path.suffix.lower() in (".parquet", ".pq")
+
+
+def parquet_scan(paths: Sequence[Path], writer: Writer, named: Path) -> Sql:
+    """Folders such as year=2026 become columns if they lie below the path that was `named`."""
+    partitioned = any("=" in part and part not in named.parts for part in paths[0].parent.parts)
+    # Without can_have_nan, statistics that leave NaN out are taken for the whole truth.
+    return form(
+        "READ_PARQUET([{0}], can_have_nan = true, union_by_name = {1}, hive_partitioning = {2}, "
+        "hive_types_autocast = false)",
+        joined(path_sql(path, writer) for path in paths),
+        Sql(str(len(paths) > 1)),
+        Sql(str(partitioned)),
+    )
+
+
+def _scan(engine: Engine, title: str, sql: Sql) -> Dataset:
+    def explain(message: str) -> DataError | None:
+        cause = " ".join(message.split("\n\n")[0].split())
+        unreadable = any(word in cause for word in ("Parquet", "JSON", "Thrift", "Protocol", "magic bytes"))
+        return DataError(f"Cannot read {title}: {cause}") if unreadable else None
+
+    engine.explainers.append(explain)
+    return Scan(engine, title, sql)
+
+
+def _unpacked(engine: Engine, path: Path, title: str) -> Path:
+    if path.suffix.lower() == ".zip":
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.infolist() if not each.is_dir()]
+            members = [each for each in members if not Path(each.filename).name.startswith(".")]
+            if len(members) != 1 or members[0].flag_bits & 1:
+                names = listing(each.filename for each in members) or "nothing"
+                raise DataError(f"{title} holds {names}, not one file without a password. Unzip it first.")
+            return Path(archive.extract(members[0], engine.scratch("zip")))
+    if path.suffix.lower() not in _COMPRESSIONS or is_parquet(path):
+        return path
+    plain = engine.scratch(path.stem)
+    with pa.input_stream(path, _COMPRESSIONS[path.suffix.lower()]) as packed, plain.open("wb") as file:
+        shutil.copyfileobj(packed, file)
+    return plain
+
+
+def _open_kind(engine: Engine, paths: list[Path], titles: list[str], title: str) -> Dataset:
+    kinds = sorted({".parquet" if is_parquet(path) else path.suffix.lower() for path in paths})
+    if len(kinds) > 1 or (len(paths) > 1 and kinds[0] in _READERS):
+        raise DataError(
+            f"{title} holds {len(paths)} files of type {listing(kinds)}, which cannot be read together. "
+            "Name one of them, or give a pattern such as 'loans/*.parquet'."
+        )
+    if kinds[0] == ".parquet":
+        return _scan(engine, title, parquet_scan(paths, engine.writer, paths[0]))
+    if kinds[0] in _JSON_LINES:
+        return _json_lines(engine, paths, title)
+    if kinds[0] in _READERS:
+        try:
+            table = _READERS[kinds[0]](paths[0], engine.read.encoding)
+        # These readers raise errors of many types for a damaged file.
+        except Exception as error:
+            raise DataError(
+                f"Cannot read {title}: {error}. Check the file, or name its --encoding."
+            ) from error
+        return open_frame(engine, table, title)
+    read = workbooks.workbook_file if kinds[0] in workbooks.SUFFIXES else text_file
+    return Delimited(engine, title, [read(engine, *each) for each in zip(paths, titles, strict=True)])
+
+
+def _json_lines(engine: Engine, paths: list[Path], title: str) -> Dataset:
+    """A key whose values have several types comes as JSON, and is then read as text."""
+    writer = engine.writer
+    # DuckDB would otherwise take text such as 01-02-03 for a date, and a wide object for one column.
+    sql = form(
+        "READ_JSON([{0}], format = 'newline_delimited', records = true, sample_size = -1, maximum_depth = 2, "
+        "map_inference_threshold = -1, field_appearance_threshold = 0, union_by_name = true, "
+        "dateformat = 'iso', timestampformat = 'iso', hive_partitioning = false)",
+        joined(path_sql(path, writer) for path in paths),
+    )
+    scan = _scan(engine, title, sql)
+    columns = [
+        form("{0} ->> '$' AS {0}" if scan.type_of(name).name == "JSON" else "{0}", writer.quoted(name))
+        for name in scan.names
+    ]
+    return Scan(engine, title, form("(SELECT {0} FROM {1})", joined(columns), sql))
+
+
+def _sas(path: Path, encoding: str | None) -> Any:
+    import pandas as pd
+
+    return pd.read_sas(path, encoding=encoding or ("utf-8" if path.suffix.lower() == ".xpt" else "infer"))
+
+
+def _stata(path: Path, encoding: str | None) -> Any:
+    import pandas as pd
+
+    # Stata has no missing text but the empty one.
+    return pd.read_stata(path).replace({"": None})
+
+
+def _feather(path: Path, encoding: str | None) -> Any:
+    return pa.ipc.open_file(path).read_all()
+
+
+_READERS: dict[str, Callable[[Path, str | None], Any]] = {
+    **dict.fromkeys([".sas7bdat", ".xpt"], _sas),
+    ".dta": _stata,
+    **dict.fromkeys([".feather", ".ftr", ".arrow", ".ipc"], _feather),
+}

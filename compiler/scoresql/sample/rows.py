@@ -1,0 +1,186 @@
+"""Rows whose target and weights have been checked, and counting them by score and by bin."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from scoresql.card import Card
+from scoresql.codegen.packs import Packs
+from scoresql.codegen.relation import Relation
+from scoresql.codegen.scores import scores_sql
+from scoresql.codegen.writer import Sql, joined
+from scoresql.data.dataset import Dataset, Needs, Renamed, features_of
+from scoresql.sample.arrow import checked_weights, read_target
+from scoresql.sample.counts import CardCounts, ScoreCounts, tally
+from scoresql.sample.definition import MAX_SPELLINGS, Definition, report_gaps, wrong_weights
+from scoresql.sample.sql import target_text, weight_tests, with_sample
+from scoresql.sample.unseen import unseen_in_columns, unseen_in_database, warn_of_unseen
+from scoresql.scoring.batch import card_indexes, total_units
+from scoresql.scoring.bins import Indexes
+from scoresql.support.columns import Floats, as_numbers
+from scoresql.support.progress import step
+from scoresql.warehouse.database import Database
+
+ScoreRange = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class SqlSample:
+    """Rows that stay in the database. Only counts come back."""
+
+    card: Card
+    database: Database
+    relation: Relation
+    definition: Definition
+    """With the weight settled."""
+    rows: int | None
+    """None if there was neither a target nor a weight to check."""
+
+    @property
+    def carried(self) -> dict[str, Sql]:
+        """What a query must keep for `counts` to read it."""
+        relation = self.relation
+        outcome = relation.outcome or relation.writer.cast(Sql("NULL"), "INT")
+        return {"is_bad": outcome, "row_weight": relation.weight or Sql("1")}
+
+    def counts(self, query: Sql, keys: Sequence[Sql]) -> pa.Table:
+        """The keys, the outcome and the weight of their rows. `query` keeps `carried`."""
+        bad, weight = map(self.relation.writer.output, self.carried)
+        pattern = "SELECT $keys, SUM($weight) AS total_weight FROM ($query) AS scored GROUP BY $keys"
+        parts = {"keys": joined([*keys, bad]), "weight": weight, "query": Sql(f"\n{query}\n")}
+        return self.database.fetch(self.relation.writer.transpiled(pattern, **parts))
+
+    def score_counts(self) -> ScoreCounts:
+        step("Counting goods and bads at each score")
+        query = scores_sql(self.card.replace(policy=None), self.relation, self.carried)
+        table = self.counts(query, [*map(self.relation.writer.output, ["score", "n_unseen"])])
+        scores, unseen, bad, weights = numbers(table)
+        if unseen.any():
+            self.warn_of_unseen()
+        return ScoreCounts.of(scores, bad, weights)
+
+    def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
+        """The counts at each score and in each bin, in one pass. `scores` limits the rows to a range."""
+        step("Counting goods and bads in each bin")
+        card, relation = self.card, self.relation
+        packs = Packs(card, relation.writer, bins=True)
+        table = self.database.fetch(packs.counts_sql(relation, scores))
+        table = table.rename_columns([name.lower() for name in table.column_names])
+        pack, code = (table[name].cast(pa.int64()).to_numpy() for name in ("pack", "code"))
+        weights, squares = numbers(table.select(["w", "w2"] if relation.weight else ["n", "n"]))
+        bad = as_numbers(table["is_bad"], "") if relation.outcome else np.full(len(pack), np.nan)
+        bins = {}
+        for feature, slot in zip(card.features, packs.slots, strict=True):
+            own, size = pack == slot.pack, len(feature.bins)
+            bins[feature.name] = tally(code[own] // slot.stride % size, size, bad[own], weights[own])
+        own = pack == 0
+        points = np.where(code[own] < packs.span, (code[own] + packs.lowest) / 10**card.decimals, np.nan)
+        return CardCounts(
+            ScoreCounts.of(points, bad[own], weights[own]), bins, tally(pack[own], 1, bad[own], squares[own])
+        )
+
+    def warn_of_unseen(self) -> None:
+        warn_of_unseen(self.card, unseen_in_database(self.card, self.database, self.relation))
+
+
+@dataclass(frozen=True)
+class ArrowSample:
+    """Rows that are in memory already, where counting takes less time than planning a query."""
+
+    card: Card
+    columns: Mapping[str, pa.ChunkedArray]
+    indexes: Sequence[Indexes]
+    bad: Floats | None
+    weights: Floats | None
+
+    def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
+        card, weights = self.card, self.weights
+        units, unscored = total_units(card, self.indexes)
+        points = np.where(unscored, np.nan, units / 10**card.decimals)
+        if scores:
+            weights = np.where(
+                (points >= scores[0]) & (points <= scores[1]), 1.0 if weights is None else weights, 0
+            )
+        bins = {
+            feature.name: tally(indexes, len(feature.bins), self.bad, weights)
+            for feature, indexes in zip(card.features, self.indexes, strict=True)
+        }
+        squares = tally(np.zeros(len(points), np.int8), 1, self.bad, None if weights is None else weights**2)
+        return CardCounts(ScoreCounts.of(points, self.bad, weights), bins, squares)
+
+    def warn_of_unseen(self) -> None:
+        warn_of_unseen(self.card, unseen_in_columns(self.card, self.columns, self.indexes))
+
+
+def numbers(table: pa.Table) -> list[Floats]:
+    return [as_numbers(column, "") for column in table.columns]
+
+
+def _needs(card: Card, dataset: Dataset, definition: Definition) -> tuple[Definition, Needs, list[str]]:
+    weight = definition.weight_among(dataset.names)
+    needs: Needs = {weight: "number", **features_of(card)} if weight else features_of(card)
+    return replace(definition, weight=weight or ""), needs, [definition.target] if definition.target else []
+
+
+def sql_sample(
+    card: Card,
+    dataset: Dataset,
+    definition: Definition,
+    others: Needs | None = None,
+    renamed: Renamed | None = None,
+) -> SqlSample:
+    """`others` are any columns that are needed besides the card's."""
+    definition, needs, target = _needs(card, dataset, definition)
+    relation, database = (
+        dataset.relation({**(others or {}), **needs}, target, renamed),
+        dataset.engine.database,
+    )
+    outcomes, rows = (
+        check_sample(database, relation, definition) if target or definition.weight else ({}, None)
+    )
+    return SqlSample(card, database, with_sample(relation, definition, outcomes), definition, rows)
+
+
+def check_sample(
+    database: Database, relation: Relation, definition: Definition
+) -> tuple[dict[str, bool], int]:
+    """Whether each text of the target is bad, and the number of rows. Wrong weights are refused."""
+    step("Checking the target and the weights")
+    writer, target, weight = relation.writer, definition.target, definition.weight
+    valid, filled = weight_tests(relation, weight) if weight else (Sql("1 = 1"),) * 2
+    query = writer.transpiled(
+        "SELECT spelling, fault, COUNT(*) AS n FROM (SELECT $text AS spelling, "
+        "CASE WHEN $valid THEN 0 WHEN $filled THEN 2 ELSE 1 END AS fault FROM $rows AS src) AS checked "
+        "GROUP BY spelling, fault LIMIT $most",
+        text=target_text(relation, target) if target else writer.text(""),
+        valid=valid,
+        filled=filled,
+        rows=relation.sql,
+        most=3 * (MAX_SPELLINGS + 1),
+    )
+    groups = list(zip(*(column.to_pylist() for column in database.fetch(query).columns), strict=True))
+    rows = {text: sum(n for other, _, n in groups if other == text) for text, _, _ in groups}
+    outcomes = definition.outcomes(rows) if target else {}
+    if wrong := sum(n for text, fault, n in groups if fault + (text in outcomes) > 1):
+        raise wrong_weights(str(weight), wrong)
+    no_outcome = sum(n for text, n in rows.items() if text not in outcomes)
+    report_gaps(definition, sum(rows.values()), no_outcome, sum(n for _, fault, n in groups if fault))
+    return outcomes, sum(rows.values())
+
+
+def open_sample(card: Card, dataset: Dataset, definition: Definition) -> SqlSample | ArrowSample:
+    """The rows, to be counted where they are."""
+    if not dataset.in_memory:
+        return sql_sample(card, dataset, definition)
+    definition, needs, target = _needs(card, dataset, definition)
+    columns, kept = dataset.read(needs, target)
+    bad = read_target(kept[target[0]], definition)[0] if target else None
+    known, weights, no_weight = bad is not None and ~np.isnan(bad), None, 0
+    if name := definition.weight:
+        given = as_numbers(columns[name], name)
+        weights, no_weight = checked_weights(given, name, known), int(np.isnan(given).sum())
+    indexes = card_indexes(card, columns)
+    report_gaps(definition, len(indexes[0]), len(indexes[0]) - int(np.sum(known)), no_weight)
+    return ArrowSample(card, columns, indexes, bad, weights)
