@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import scoresql
 from tests.cards import AWKWARD_TEXT, cards, neighbours
+from tests.codegen.typed import applicants, python_scores, scores_sql
 
 NUMBER_TYPES = [
     pa.float64(),
@@ -22,12 +23,17 @@ NUMBER_TYPES = [
     pa.decimal128(18, 2),
     pa.decimal128(38, 18),
 ]
+FLAG_TYPES = [pa.bool_(), pa.int64(), pa.float64(), pa.string()]
+FLAG_TEXTS = ["t", "F", "Y", "n", " Yes", "NO", "true", "False", "1", "0.0", "", "N/A", "maybe", "2"]
 ROWS = 120
 
 
 def stored_values(feature, kind):
-    if feature.type != "number":
-        return [True, False] if feature.type == "boolean" else AWKWARD_TEXT
+    if feature.type == "text":
+        respelt = [text for value in feature.value_indexes for text in (value.swapcase(), f" {value}\u00a0")]
+        return [*AWKWARD_TEXT, *feature.value_indexes, *respelt]
+    if feature.type == "boolean":
+        return [[True, False], [1, 0, 7], [1.0, 0.0, 0.6, math.nan], FLAG_TEXTS][FLAG_TYPES.index(kind)]
     points = [0.0, 17.5, *feature.cuts, *feature.value_indexes]
     if pa.types.is_integer(kind):
         near = [math.floor(point) + step for point in points for step in (-1, 0, 1)]
@@ -54,11 +60,11 @@ def stored_values(feature, kind):
 
 
 @st.composite
-def cards_with_rows(draw):
+def cards_with_rows(draw, flags=FLAG_TYPES):
     card, shuffler = draw(cards()), random.Random(draw(st.integers(0, 99)))
     columns = {"id": pa.array(range(ROWS))}
     for feature in card.features:
-        kind = {"text": pa.string(), "boolean": pa.bool_()}.get(feature.type) or shuffler.choice(NUMBER_TYPES)
+        kind = shuffler.choice({"text": [pa.string()], "boolean": flags}.get(feature.type, NUMBER_TYPES))
         values = [*stored_values(feature, kind), None]
         columns[feature.name] = pa.array(shuffler.sample(values * ROWS, ROWS), kind)
     return (
@@ -82,28 +88,28 @@ def assert_same(rows, expected):
 
 
 @settings(max_examples=150)
-@given(case=cards_with_rows())
-def test_sql_equals_python(engine, case):
+@given(case=cards_with_rows(), typed=st.booleans())
+def test_sql_equals_python(engine, case, typed):
     card, table, options = case
     engine.load(table)
-    rows = engine.query(scoresql.to_sql(card, engine.dialect, "loans", keep=["id"], **options))
-    expected = scoresql.score(card, table, keep=["id"], **options)
+    rows = engine.query(scores_sql(card, engine.dialect, table, typed, **options))
+    expected = python_scores(card, table, **options)
     assert [name for name in rows[0] if len(name.encode()) < 60] == [
-        n for n in expected if len(n.encode()) < 60
+        n for n in expected[0] if len(n.encode()) < 60
     ]
-    assert_same(sorted(rows, key=lambda row: row["id"]), records(expected))
+    assert_same(sorted(rows, key=lambda row: row["id"]), expected)
 
 
 @settings(max_examples=100)
-@given(case=cards_with_rows())
+@given(case=cards_with_rows(flags=[pa.bool_()]))
 def test_one_applicant_equals_the_table(case):
     card, table, options = case
-    singly = [scoresql.score_one(card, row, **options) for row in table.to_pylist()]
+    singly = [scoresql.score_one(card, row, **options) for row in applicants(table)]
     assert_same(singly, records(scoresql.score(card, table, **options)))
 
 
 @settings(max_examples=25)
-@given(case=cards_with_rows())
+@given(case=cards_with_rows(flags=[pa.bool_()]))
 def test_verify_finds_no_difference(database, case):
     card, table, _ = case
     database.load(table)
@@ -113,7 +119,7 @@ def test_verify_finds_no_difference(database, case):
 
 
 @settings(max_examples=30)
-@given(case=cards_with_rows())
+@given(case=cards_with_rows(flags=[pa.bool_()]))
 def test_the_written_file_equals_python(tmp_path, case):
     card, table, options = case
     scoresql.write_scores(card, table, output=tmp_path / "scores.parquet", replace=True, **options)

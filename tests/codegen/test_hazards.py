@@ -8,21 +8,24 @@ import pytest
 
 import scoresql
 from scoresql.card import Scale
+from scoresql.codegen.writer import Sql, Writer
 from scoresql.errors import OptionError
+from scoresql.support import cells
 from tests.cards import AWKWARD_NAMES, AWKWARD_TEXT, LOANS, card_of, categories, neighbours, ranges
+from tests.codegen.typed import applicants, python_scores, scores_sql
 
 NAN, INF = math.nan, math.inf
 
 
-def scores(engine, feature, values, kind=None, column="score", **settings):
+def scores(engine, feature, values, kind=None, column="score", typed=False, **settings):
     """One output column from SQL, having checked that both Python scorers give it too."""
     card = card_of(feature, **settings)
     table = pa.table({"id": range(len(values)), feature.name: pa.array(values, kind)})
     engine.load(table)
-    rows = engine.query(scoresql.to_sql(card, engine.dialect, "loans", keep="id") + "\nORDER BY 1")
+    rows = engine.query(scores_sql(card, engine.dialect, table, typed) + "\nORDER BY 1")
     from_sql = [row[column] for row in rows]
-    assert from_sql == pa.array(scoresql.score(card, table)[column], from_pandas=True).to_pylist()
-    assert from_sql == [scoresql.score_one(card, row)[column] for row in table.to_pylist()]
+    assert from_sql == [row[column] for row in python_scores(card, table)]
+    assert from_sql == [scoresql.score_one(card, row)[column] for row in applicants(table)]
     return from_sql
 
 
@@ -45,11 +48,51 @@ def test_infinities_take_the_end_ranges(engine):
     assert scores(engine, ranges("x", [5], [1, 2], missing=7), [-INF, INF, None]) == [1, 2, 7]
 
 
-def test_float32_is_widened_before_it_is_compared(engine):
-    # As a double, float32 0.1 is 0.10000000149 and float32 0.7 is 0.69999998808.
-    feature = ranges("x", [0.1, 0.7], [1, 2, 3], closed="right", special={0.1: 8, 0.5: 9})
-    assert scores(engine, feature, [0.1, 0.5], pa.float32()) == [2, 9]
-    assert scores(engine, ranges("x", [0.7], [1, 2], whole=True), [0.7], pa.float32()) == [1]
+@pytest.mark.parametrize(
+    ("cut", "left", "right"),
+    [
+        # Widened, float32 0.1 is 0.10000000149 and float32 0.7 is 0.69999998808.
+        (0.1, [2, 2], [1, 2]),
+        (0.7, [1, 2], [1, 1]),
+        (0.100000001, [1, 2], [1, 2]),
+        (0.699999999, [1, 2], [1, 2]),
+        (0.10000000149011612, [1, 2], [1, 2]),
+        (1e300, [1, 1], [1, 1]),
+    ],
+)
+def test_float32_takes_the_range_of_its_shortest_decimal(engine, cut, left, right):
+    for closed, expected in [("left", left), ("right", right)]:
+        feature = ranges("x", [cut], [1, 2], closed=closed, whole=True)
+        assert scores(engine, feature, [0.1, 0.7], pa.float32()) == expected
+
+
+def test_float32_equals_only_the_code_that_it_prints_as(engine):
+    codes, values = {0.1: 8, 0.5: 9, 0.699999988079071: 7, 1e300: 6}, [0.1, 0.5, 0.7]
+    assert scores(engine, ranges("x", [0.1], [1, 2], special=codes), values, pa.float32()) == [8, 9, 2]
+    assert scores(engine, categories("x", codes, type="number"), values, pa.float32()) == [8, 9, 0]
+
+
+@pytest.mark.parametrize("more", [0, 100])
+def test_other_spellings_of_a_category(engine, more):
+    groups = {"Kin": 1, " 60 months": 2, "Été": 3, "01": 4, "a": 5, "A": 6}
+    groups |= {(f"area {n}", f"area {n + 1}"): 10 + n % 3 for n in range(0, more, 2)}
+    expected = {"KIN": 1, "\u00a0kin ": 1, "60\u00a0Months": 2, "ÉTÉ": 3, "été": 3, "1": 4, "a": 5, "A": 6}
+    expected |= dict.fromkeys([None, "", "  ", "Null", "\\N"], 7)
+    expected |= dict.fromkeys(
+        ["\u212ain", "K\u0130N", "kin\t", "\u2003kin", "k in", "Ete", "a ", "NA", "%4Bin"], -1
+    )
+    feature = categories("x", groups, missing=7, unseen=-1, match="normalised")
+    assert scores(engine, feature, list(expected)) == list(expected.values())
+
+
+def test_sql_normalises_as_python_does(engine):
+    letters = "".join(map(chr, [*range(1, 0x250), *range(0x2000, 0x2030), 0x212A, 0x3000, 0xFEFF, 0x10400]))
+    texts = [letters, *AWKWARD_TEXT, *(f"{each}A+{each}" for each in letters if not each.isalnum())]
+    engine.load(pa.table({"id": range(len(texts)), "x": texts}))
+    writer = Writer(engine.dialect)
+    text = writer.normalised(writer.collated(Sql("src.x")))
+    rows = engine.query(f"SELECT {text} AS y FROM {writer.table('loans')} AS src ORDER BY id")
+    assert [row["y"] for row in rows] == list(map(cells.normalised, texts))
 
 
 def test_a_big_integer_is_compared_as_a_double(engine):
@@ -146,10 +189,19 @@ def test_codes_are_text_or_numbers_as_the_card_says(engine):
     assert scores(engine, categories("x", {1: 1, 2: 2}, type="number"), [1.0, 2.0, 1.5]) == [1, 2, 0]
 
 
-def test_a_flag_may_be_boolean_or_integer(engine):
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_flag_may_be_of_any_type(engine, typed):
     feature = categories("x", {True: 1, False: 2}, missing=3, type="boolean")
+    assert scores(engine, feature, [True, False, None], typed=typed) == [1, 2, 3]
+    assert scores(engine, feature, [1, 0, None, 7, 2**40], typed=typed) == [1, 2, 3, 0, 0]
+    assert scores(engine, feature, [1.0, 0.0, NAN, 0.6], typed=typed) == [1, 2, 3, 0]
+    words = ["t", "Y", " Yes", "TRUE", "f", "N", "no", "0", "", "n/a", None, "maybe"]
+    assert scores(engine, feature, words, typed=typed) == [1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 3, 0]
+
+
+def test_flags_that_were_trained_as_text_read_a_boolean(engine):
+    feature = categories("x", {"t": 1, "f": 2}, missing=3, match="normalised")
     assert scores(engine, feature, [True, False, None]) == [1, 2, 3]
-    assert scores(engine, feature, [1, 0, None, 7]) == [1, 2, 3, 0]
 
 
 @pytest.mark.parametrize("name", AWKWARD_NAMES)

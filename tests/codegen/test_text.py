@@ -11,9 +11,11 @@ from sqlglot import exp
 
 import scoresql
 from scoresql.codegen.search import best_splits
-from scoresql.codegen.writer import form
+from scoresql.codegen.writer import Writer, form
 from scoresql.errors import CardError, OptionError
-from tests.cards import LOANS, card_of, cards, ranges
+from scoresql.verification.probes import make_probes
+from tests.cards import LOANS, card_of, cards, categories, ranges
+from tests.codegen.typed import scores_sql
 
 
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres", "snowflake"])
@@ -109,3 +111,21 @@ def test_the_commonest_range_is_found_first():
     for weights, split in [([90, 4, 3, 3], 0), ([3, 3, 4, 90], 2), ([25] * 4, 1)]:
         assert best_splits(weights, nesting_cost=0)(0, 3) == split
     assert all(best_splits([1] * n, nesting_cost=100)(0, n - 1) == 0 for n in range(2, 9))
+
+
+def test_sql_says_what_it_assumes_unless_it_knows_the_types():
+    header = scoresql.to_sql(LOANS, "postgres", "loans").partition("WITH")[0]
+    assert "32-bit" in header
+    assert "--db" in header
+    assert "32-bit" not in scores_sql(LOANS, "postgres", pa.table({"age": [1], "ratio": [0.5]}))
+
+
+def test_redshift_reads_a_flag_of_unknown_type_as_an_integer():
+    card = card_of(categories("x", {True: 1}, type="boolean"))
+    assert 'CAST(src."x" AS INTEGER)' in scoresql.to_sql(card, "redshift", "t")
+
+
+def test_probes_have_real_types_and_one_feature_may_have_its_own():
+    probes = make_probes(LOANS, "BIGINT", Writer("duckdb"), overrides={"ratio": "FLOAT"})
+    assert [column.type for column in probes.columns().values()] == [pa.int64(), pa.float32(), pa.string()]
+    assert probes.relation(Writer("duckdb"), form("t")).kinds == {"ratio": "float32", "home": "text"}

@@ -3,12 +3,14 @@
 import pyarrow as pa
 import pytest
 from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
 
 import scoresql
 from scoresql.errors import OptionError
 from tests.cards import card_of, categories, ranges
+from tests.codegen.typed import python_scores, scores_sql
 from tests.dialects.engines import ENGINES, finite, started
-from tests.test_parity import assert_same, cards_with_rows, records
+from tests.test_parity import assert_same, cards_with_rows
 
 EXAMPLES = {"sqlite": 100, "mysql": 100, "clickhouse": 60, "spark": 25, "trino": 40, "bigquery": 40}
 CASELESS = {
@@ -25,16 +27,16 @@ def test_sql_equals_python(name):
 
     # Shrinking a failure would take minutes on these engines.
     @settings(max_examples=EXAMPLES[name], phases=[Phase.generate])
-    @given(cards_with_rows())
-    def check(case):
+    @given(cards_with_rows(), st.booleans())
+    def check(case, typed):
         card, table, options = case
         try:
-            sql = scoresql.to_sql(card, name, "loans", keep=["id"], **options)
+            sql = scores_sql(card, name, table, typed, **options)
         except OptionError:
             assert any(set(feature) & set('"$*./`{') for feature in card.feature_names)
             assume(False)
         engine.load(table := finite(table) if name == "mysql" else table)
-        expected = records(scoresql.score(card, table, keep=["id"], **options))
+        expected = python_scores(card, table, **options)
         assert_same(sorted(engine.query(sql), key=lambda row: row["id"]), expected)
 
     check()

@@ -9,7 +9,8 @@ from itertools import accumulate
 
 from scoresql.card import Feature, Value
 from scoresql.codegen.search import best_splits
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, wrapped
+from scoresql.support.kinds import NUMBER_KINDS, Kind, ValueType
 
 # Categories get an arm each, commonest first, which beats IN lists. The long tail goes into lists.
 _OWN_ARMS = 16
@@ -18,6 +19,8 @@ _OWN_ARM_SHARE = 0.01
 _FEW_TESTS = 4
 # Whole numbers below this are exact even as float32.
 _SMALL = 2**24
+# Trino and BigQuery refuse a CASE of several hundred arms.
+_MOST_ARMS = 60
 
 
 @dataclass(frozen=True)
@@ -40,23 +43,43 @@ class Selected:
 class Input:
     """A feature's value, read once in a query's first step, and the CASE arms that bin it in the next."""
 
-    def __init__(self, feature: Feature, source_column: Sql, writer: Writer, aliases: Aliases) -> None:
-        self.feature, self._writer = feature, writer
-        self.value = aliases.new(feature.name)
-        self.columns = [Selected(self._reading(source_column), self.value)]
+    def __init__(
+        self, feature: Feature, column: Sql, kind: Kind | None, writer: Writer, aliases: Aliases
+    ) -> None:
+        self.feature, self._kind, self._writer, dialect = feature, kind, writer, writer.dialect
+        self._read_as = self._flags_as() if feature.type == "boolean" else feature.type
+        self.value = self._text = aliases.new(feature.name)
+        self.columns = [Selected(self._reading(column), self.value)]
         """What the first step selects."""
-        self._is_long: Sql | None = None
-        if (
-            feature.ranges
-            and (long := writer.dialect.long_decimals)
-            and (feature.cuts or feature.value_indexes)
-        ):
-            self._is_long = aliases.new(f"{feature.name}_is_long")
-            self.columns.append(Selected(form(long.test, source_column), self._is_long))
-        self._position: Sql | None = None
-        if feature.type == "text" and (pattern := writer.dialect.position) and self._tests() > _FEW_TESTS:
-            self._position = aliases.new(f"{feature.name}_position")
-            self.columns.append(Selected(form(pattern, self._listing(), self.columns[0].sql), self._position))
+
+        def select(sql: Sql, suffix: str) -> Sql:
+            self.columns.append(Selected(sql, aliases.new(f"{feature.name}_{suffix}")))
+            return self.columns[-1].name
+
+        self._is_long = self._position = None
+        compared = feature.ranges and (feature.cuts or feature.value_indexes)
+        if compared and (long := dialect.long_decimals) and kind in (None, "decimal"):
+            self._is_long = select(form(long.test, column), "is_long")
+        if feature.type == "text" and (pattern := dialect.position) and self._tests() > _FEW_TESTS:
+            self._position = select(form(pattern, self._listing(), self.columns[0].sql), "position")
+        if self._read_as == "text" and dialect.text_end and feature.spelling_indexes:
+            self._text = select(writer.collated(column), "text")
+
+    def _flags_as(self) -> ValueType:
+        """Text is the one type that every kind of flag can be read as."""
+        if self._kind is None:
+            return "text" if self._writer.dialect.casts_booleans_to_text else "boolean"
+        if self._kind in ("boolean", "integer"):
+            return "boolean"
+        return "number" if self._kind in NUMBER_KINDS else "text"
+
+    @cached_property
+    def _stored(self) -> dict[Value, Value]:
+        """Each listed value that the column can hold, as it holds it."""
+        if self._kind != "float32" or self._read_as != "number":
+            return {value: value for value in self.feature.value_indexes}
+        nearest = {value: _nearest_float32(float(value)) for value in self.feature.value_indexes}
+        return {value: stored for value, (stored, meant) in nearest.items() if meant == value}
 
     @cached_property
     def _counts(self) -> dict[Value, float]:
@@ -65,7 +88,7 @@ class Input:
         for bin in self.feature.bins:
             even = [(bin.count or 1) / len(bin.values) for _ in bin.values]
             counts |= zip(bin.values, bin.value_counts or even, strict=True)
-        return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+        return {value: counts[value] for value in sorted(self._stored, key=lambda value: -counts[value])}
 
     def _tests(self) -> float:
         """How many tests the average row needs, if the commonest category comes first."""
@@ -99,10 +122,10 @@ class Input:
 
     def _reading(self, column: Sql) -> Sql:
         feature, writer, dialect = self.feature, self._writer, self._writer.dialect
-        if feature.type == "text":
+        if self._read_as == "text":
             return writer.exact(column)
-        if feature.type == "boolean":
-            return writer.cast(column, "INT")
+        if self._read_as == "boolean":
+            return column if self._kind == "integer" else writer.cast(column, "INT")
         if feature.ranges and dialect.long_decimals:
             return column
         constants = [float(constant) for constant in (*feature.cuts, *feature.value_indexes)]
@@ -134,54 +157,80 @@ class Input:
         return Arm(test, results[index], Sql(note) if note else None)
 
     def _equals(self, values: Sequence[Value], value: Sql | None = None) -> Sql:
-        literals = [self._writer.value(each) for each in values]
-        return form(
-            "{0} = {1}" if len(values) == 1 else "{0} IN ({1})", value or self.value, joined(literals)
-        )
+        values = [self._stored[each] for each in values]
+        if self.feature.type == "boolean" and self._read_as == "text":
+            values = [text for flag in values for text in (("true", "1") if flag else ("false", "0"))]
+        return _is_in(value or self.value, [self._writer.value(each) for each in values])
 
     def _category_arms(self, results: Sequence[Sql]) -> list[Arm]:
-        feature = self.feature
+        feature, counts = self.feature, self._counts
+        null = self._arm(form("{0} IS NULL", self.value), feature.missing_index, results)
+        nulls = [null] if feature.missing_index != feature.unseen_index or not counts else []
         if self._position:
             arms = [
                 self._arm(form("{0} <= {1}", self._position, end), i, results) for i, _, end in self._runs
             ]
-            if feature.missing_index != feature.unseen_index:
-                arms.append(self._arm(form("{0} IS NULL", self.value), feature.missing_index, results))
-            return [*arms, self._arm(None, feature.unseen_index, results)]
-        counts = self._counts
+            return [*arms, *nulls, *self._unlisted_arms(results)]
         common = list(counts)[:_OWN_ARMS]
         if len(counts) > _OWN_ARMS:
             least = _OWN_ARM_SHARE * sum(counts.values())
             common = [value for value in common if counts[value] >= least]
         arms = [self._arm(self._equals([value]), feature.value_indexes[value], results) for value in common]
         for index, bin in enumerate(feature.bins):
-            if rest := [value for value in bin.values if value not in common]:
+            if rest := [value for value in bin.values if value in counts and value not in common]:
                 arms.append(self._arm(self._equals(rest), index, results))
 
-        unseen = self._arm(None, feature.unseen_index, results)
-        if feature.type == "number":
-            unseen_number = Arm(self._writer.is_number(self.value), unseen.result, Sql("unseen"))
-            return [*arms, unseen_number, self._arm(None, feature.missing_index, results)]
-        null = self._arm(form("{0} IS NULL", self.value), feature.missing_index, results)
-        if feature.missing_index != feature.unseen_index or not arms:
-            nulls = feature.bins[feature.missing_index].count or 0
-            ahead = sum(counts[value] > nulls for value in common)
-            arms.insert(0 if self._writer.dialect.null_first else ahead, null)
-        return [*arms, unseen]
+        if self._read_as == "number":
+            unlisted = Arm(self._writer.is_number(self.value), results[feature.unseen_index], Sql("unseen"))
+            return [*arms, unlisted, self._arm(None, feature.missing_index, results)]
+        ahead = sum(counts[value] > feature.counts[feature.missing_index] for value in common)
+        ahead = 0 if self._writer.dialect.null_first else ahead
+        return [*arms[:ahead], *nulls, *arms[ahead:], *self._unlisted_arms(results)]
+
+    def _unlisted_arms(self, results: Sequence[Sql]) -> list[Arm]:
+        """The last arms. Only text that has matched nothing so far is normalised, and looked up again."""
+        writer, spellings = self._writer, self.feature.spelling_indexes
+        last = self._arm(None, self.feature.unseen_index, results)
+        if self._read_as != "text" or not spellings:
+            return [last]
+        text, otherwise = writer.normalised(self._text), results[self.feature.unseen_index]
+        keys, found = list(map(writer.text, spellings)), [results[index] for index in spellings.values()]
+        note = Sql("other spellings: A to Z in lower case, no-break spaces as spaces, and the ends trimmed")
+        if writer.dialect.position and writer.dialect.pick:
+            position = form(writer.dialect.position, _lines(keys, ","), text)
+            picked = form(writer.dialect.pick, _lines(found, ","), position)
+            return [Arm(None, form("COALESCE({0}, {1})", picked, otherwise), note)]
+        if len(keys) <= _MOST_ARMS:
+            whens = [form("WHEN {0} THEN {1}", *pair) for pair in zip(keys, found, strict=True)]
+            return [Arm(None, form("CASE {0} {1}ELSE {2} END", text, _lines(whens, ""), otherwise), note)]
+        lists: dict[Sql, list[Sql]] = {}
+        for key, result in zip(keys, found, strict=True):
+            lists.setdefault(result, []).append(key)
+        # Each test normalises again, so a value that is in no list leaves by the first.
+        unknown = Arm(form("{0} NOT IN ({1})", text, joined(keys)), otherwise, note)
+        return [unknown, *(Arm(_is_in(text, listed), result) for result, listed in lists.items()), last]
+
+    def _is_below(self, cut: float) -> Sql:
+        """Whether a value belongs in a range under `cut`."""
+        strict = self.feature.closed == "left"
+        if self._kind == "float32":
+            # Only the nearest float can lie on one side of the cut and stand for a decimal on the other.
+            stored, meant = _nearest_float32(cut)
+            stored_below, meant_below = (each < cut if strict else each <= cut for each in (stored, meant))
+            if stored_below != meant_below:
+                cut, strict = stored, not meant_below
+        return form("{0} < {1}" if strict else "{0} <= {1}", self.value, self._writer.number(cut))
 
     def _range_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature, dialect = self.feature, self._writer.dialect
         left = feature.closed == "left"
-        tests = [
-            form("{0} < {1}" if left else "{0} <= {1}", self.value, self._writer.number(cut))
-            for cut in feature.cuts
-        ]
-        tests.append(self._writer.is_number(self.value))
+        tests = [*map(self._is_below, feature.cuts), self._writer.is_number(self.value)]
 
         # A special code is tested inside the range that would hold it, so other rows do not pay for it.
         leaves: list[list[Arm]] = [[] for _ in feature.ranges]
         weights = [bin.count or 0 for bin in feature.ranges]
-        for code, index in feature.value_indexes.items():
+        for code in self._stored:
+            index = feature.value_indexes[code]
             rank = (bisect_right if left else bisect_left)(feature.cuts, float(code))
             leaves[rank].append(self._arm(self._equals([code]), index, results))
             weights[rank] += (feature.bins[index].count or 0) / len(feature.bins[index].values)
@@ -222,6 +271,24 @@ class Input:
             long.lookup, double, by_range, joined(writer.number(s) for s in starts if math.isfinite(s))
         )
         return [_when(self._is_long, [*arms, Arm(None, lookup)])]
+
+
+def _nearest_float32(number: float) -> tuple[float, float]:
+    """The nearest 32-bit float's exact value, and the shortest decimal that it stands for."""
+    # Printing SQL for a table of unknown types should not have to wait for this import.
+    import numpy as np
+
+    with np.errstate(over="ignore"):
+        nearest = np.float32(number)
+    return float(nearest), float(np.format_float_scientific(nearest))
+
+
+def _is_in(value: Sql, constants: Sequence[Sql]) -> Sql:
+    return form("{0} = {1}" if len(constants) == 1 else "{0} IN ({1})", value, joined(constants))
+
+
+def _lines(terms: Sequence[Sql], separator: str) -> Sql:
+    return form("\n           {0}\n         ", wrapped(terms, separator, 11))
 
 
 def _when(test: Sql, arms: list[Arm]) -> Arm:

@@ -1,6 +1,8 @@
 """Each engine's row of traits. No other code branches on a dialect's name."""
 
 from dataclasses import replace
+from functools import reduce
+from string import ascii_uppercase
 
 from scoresql.codegen.traits import TRUNCATED, Dialect, LongDecimals, starts_of_periods
 from scoresql.codegen.traits import NameCase as NameCase
@@ -40,6 +42,7 @@ _ROWS = [
         whole_number="TRY({0}) // 1",
         input_note="TRY and // 1 change no value: they keep NaN visible in Parquet, and spare a cast.",
         exact_text='{0} COLLATE "binary"',
+        normalised="TRIM(REPLACE(URL_DECODE(LOWER(URL_ENCODE({0}))), CHR(160), ' '), ' ')",
         quotient="{0} // {1}",
         null_first=True,
         nesting_cost=1.2,
@@ -61,6 +64,7 @@ _ROWS = [
             note="An _is_long column marks a NUMERIC of many digits, which is binned by its nearest double.",
         ),
         exact_text='{0} COLLATE "C"',
+        normalised="TRIM(LOWER(REPLACE({0}, CHR(160), ' ')))",
         infinity="CAST('Infinity' AS NUMERIC)",
         quotient="{0} / {1}",
         nesting_cost=0.1,
@@ -112,6 +116,7 @@ _ROWS = [
     Dialect(
         "redshift",
         name_bytes=127,
+        casts_booleans_to_text=False,
         doubles_quotes=True,
         exact_text="COLLATE({0}, 'case_sensitive')",
         text_end=".",
@@ -131,6 +136,11 @@ _ROWS = [
         concat="CONCAT({0})",
         # utf8mb4_bin would ignore spaces at the end.
         exact_text="{0} COLLATE utf8mb4_0900_bin",
+        normalised=reduce(
+            lambda text, letter: f"REPLACE({text}, '{letter}', '{letter.lower()}')",
+            ascii_uppercase,
+            "TRIM(REPLACE({0}, CHAR(0xC2A0 USING utf8mb4), ' '))",
+        ),
         infinity=None,
         quotient="{0} DIV {1}",
         fence="LIMIT 18446744073709551615",
@@ -151,6 +161,7 @@ _ROWS = [
         # Importing a CSV file stores a blank as '', which a cast would turn into 0.
         number="CAST(NULLIF({0}, '') AS REAL)",
         exact_text="{0} COLLATE BINARY",
+        normalised="TRIM(LOWER(REPLACE({0}, CHAR(160), ' ')))",
         infinity=None,
         greatest="MAX",
         deepest_case=6,
@@ -173,6 +184,7 @@ _ROWS = [
         number="IF(toTypeName({0}) LIKE '%Decimal%', toFloat64(toString({0})), toFloat64({0}))",
         input_note="A decimal goes through text, since a direct cast can miss its nearest double.",
         infinity="inf",
+        normalised=r"TRIM(BOTH ' ' FROM lower(replaceAll({0}, '\xC2\xA0', ' ')))",
         unsigned_constants=True,
         quotient="intDiv({0}, {1})",
         values_table="(SELECT * FROM VALUES({0})) AS listed ({1})",

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from scoresql.codegen.cases import Arm, Input, Selected
 from scoresql.codegen.points import Points
-from scoresql.codegen.steps import Case, Step, total, wrapped
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined
+from scoresql.codegen.steps import Case, Step, total
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, wrapped
 
 _GREATEST_TERMS = 100
 

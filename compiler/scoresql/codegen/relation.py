@@ -63,8 +63,13 @@ class Relation:
                     f"{self.writer.dialect.name} cannot tell {read[cut]!r} and {feature.name!r} apart. "
                     "Rename one and train again, or map it to another column with columns=."
                 )
-            inputs.append(Input(feature, self.column(feature.name), self.writer, aliases))
+            kind = self.kinds.get(feature.name)
+            inputs.append(Input(feature, self.column(feature.name), kind, self.writer, aliases))
         return inputs
+
+    def assumes_doubles(self, features: Iterable[Feature]) -> bool:
+        """Whether a column of numbers is of unknown type, so that it is taken not to hold 32-bit floats."""
+        return any(feature.type == "number" and feature.name not in self.kinds for feature in features)
 
     @property
     def notes(self) -> list[Sql]:

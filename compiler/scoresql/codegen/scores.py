@@ -9,8 +9,8 @@ from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.points import Points, pd_sql
 from scoresql.codegen.reasons import ReasonSteps
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Case, Step, total, wrapped
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, render
+from scoresql.codegen.steps import Case, Step, total
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, render, wrapped
 
 _BAND_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}
 

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from scoresql.codegen.cases import Arm, Selected
-from scoresql.codegen.writer import Sql, form, joined
+from scoresql.codegen.writer import Sql, form, wrapped
 
-_LINE_WIDTH = 80
 _FLAT_TERMS = 40
 
 
@@ -26,17 +25,6 @@ class Step:
     columns: list[Selected | Case] = field(default_factory=list)
     reused: bool = False
     """Whether later steps use a column more than once, so that it must not be inlined."""
-
-
-def wrapped(terms: Sequence[Sql], separator: str) -> Sql:
-    """Terms joined by an operator or a comma, a few to a line."""
-    lines: list[list[Sql]] = []
-    for term in terms:
-        if lines and sum(map(len, lines[-1])) + len(term) <= _LINE_WIDTH:
-            lines[-1].append(term)
-        else:
-            lines.append([term])
-    return joined((joined(line, f"{separator} ") for line in lines), f"{separator}\n      ")
 
 
 def total(terms: Sequence[Sql]) -> Sql:

@@ -61,6 +61,8 @@ class Dialect:
     input_note: str = ""
     exact_text: str = "{0}"
     """Makes text compare exactly, whatever the column's collation."""
+    normalised: str | None = None
+    casts_booleans_to_text: bool = True
     text_end: str = ""
     """Added to both sides of a comparison, where the engine would ignore spaces at the end of text."""
     infinity: str | None = "CAST('Infinity' AS DOUBLE)"

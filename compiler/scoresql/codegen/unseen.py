@@ -13,15 +13,18 @@ def unseen_sql(card: Card, source: Relation, most: int) -> Sql:
     positions = [position for position, feature in enumerate(card.features) if feature.can_be_unseen]
     inputs = source.inputs([card.features[position] for position in positions], aliases)
     flags = [Case(each.unseen_arms(), aliases.new(f"unseen_{n}")) for n, each in enumerate(inputs)]
+    # As the source writes it, a 32-bit 0.7 is 0.7 and a flag keeps its own spelling.
+    raw = [
+        Selected(source.column(each.feature.name), aliases.new(f"raw_{n}")) for n, each in enumerate(inputs)
+    ]
     texts = [
-        Selected(source.writer.cast(each.value, "TEXT"), aliases.new(f"text_{n}"))
-        for n, each in enumerate(inputs)
+        Selected(source.writer.collated(each.name), aliases.new(f"text_{n}")) for n, each in enumerate(raw)
     ]
     return render(
         "unseen",
         source=source,
-        inputs=[column for each in inputs for column in each.columns],
-        values=[each.value for each in inputs],
+        inputs=[*raw, *(column for each in inputs for column in each.columns)],
+        values=[each.name for each in raw],
         flags=flags,
         texts=texts,
         positions=positions,

@@ -25,6 +25,7 @@ def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
     return render(
         "woe",
         fingerprint=Sql(card.fingerprint),
+        card=card,
         source=source,
         inputs=[*kept, *(column for each in inputs for column in each.columns)],
         results=results,

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cache
 from typing import Any, get_args
@@ -15,6 +15,7 @@ from scoresql.card import Value
 from scoresql.card.base import number_text
 from scoresql.codegen.dialects import NameCase, get_dialect
 from scoresql.errors import OptionError, listing
+from scoresql.support.cells import NORMALISED_FROM, NORMALISED_TO
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
@@ -29,6 +30,7 @@ _STEP_NAME = re.compile(
 )
 # Engines read a decimal literal of up to this many digits as exactly the nearest double.
 _PLAIN_DIGITS = 15
+_LINE_WIDTH = 80
 
 
 class Sql(str):
@@ -48,6 +50,17 @@ def form(pattern: str, *parts: Sql | int) -> Sql:
 
 def joined(parts: Iterable[Sql | int], separator: str = ", ") -> Sql:
     return Sql(separator.join(str(_checked(part)) for part in parts))
+
+
+def wrapped(terms: Sequence[Sql], separator: str, indent: int = 6) -> Sql:
+    """Terms joined by an operator or a comma, a few to a line."""
+    lines: list[list[Sql]] = []
+    for term in terms:
+        if lines and sum(map(len, lines[-1])) + len(term) <= _LINE_WIDTH:
+            lines[-1].append(term)
+        else:
+            lines.append([term])
+    return joined((joined(line, f"{separator} ") for line in lines), f"{separator}\n{' ' * indent}")
 
 
 @cache
@@ -164,9 +177,20 @@ class Writer:
             return form(self.dialect.concat, joined(texts))
         return form("({0})", joined(texts, " || "))
 
+    def collated(self, value: Sql) -> Sql:
+        """Any value as text that ignores the column's collation."""
+        return form(self.dialect.exact_text, self.cast(value, "TEXT"))
+
+    def normalised(self, text: Sql) -> Sql:
+        """What `cells.normalised` makes of `collated` text."""
+        if self.dialect.normalised:
+            return form(self.dialect.normalised, text)
+        old, new = self.text(NORMALISED_FROM), self.text(NORMALISED_TO)
+        return self.transpiled("TRIM(TRANSLATE($text, $old, $new), ' ')", text=text, old=old, new=new)
+
     def exact(self, value: Sql) -> Sql:
         """Any value as text that equals only the very same text, as `value` writes it."""
-        text = form(self.dialect.exact_text, self.cast(value, "TEXT"))
+        text = self.collated(value)
         if not self.dialect.text_end:
             return text
         # CONCAT may take NULL for empty text.
