@@ -131,7 +131,7 @@ def _suspect(
     evidence = {}
     for feature, bins in zip(card.features, indexes, strict=True):
         column = inputs[feature.name]
-        same = pc.equal(column, column[row]).fill_null(False) if column[row].is_valid else column.is_null()
+        same = pc.is_in(column, column.slice(row, 1).combine_chunks())
         groups = (bins == bins[row], same.to_numpy(zero_copy_only=False))
         if rows := max(int(alike.sum()) if wrong[alike].all() else 0 for alike in groups):
             # On a few rows many features look guilty, so what the probes found counts first.
