@@ -2,13 +2,13 @@ import csv
 
 import openpyxl
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import scoresql
 from scoresql.errors import CardError, OutputError
 from scoresql.exchange.labels import Label, quoted, read_label
-from tests.cards import AWKWARD_TEXT, LOANS, card_of, cards, categories
+from tests.cards import AWKWARD_TEXT, LOANS, card_of, cards, categories, ranges
 from tests.exchange.applicants import applicants
 
 TEXTS = [
@@ -130,3 +130,69 @@ def test_jpmml_gives_our_reasons_and_takes_nan_for_missing(jpmml, tmp_path):
         ours = scoresql.score_one(LOANS, row, reasons=4)
         del ours["n_unseen"]
         assert {name: theirs[name] for name in ours} == pytest.approx(ours)
+
+
+def loosely(card):
+    """The card as training would leave it, with text matched in any spelling."""
+    return card.replace(
+        features=[f.replace(match="normalised") if f.type == "text" else f for f in card.features]
+    )
+
+
+def respelt(card):
+    """Applicants, and each again with its text in other spellings."""
+    changes = [str, str.upper, str.swapcase, " {}\u00a0".format, "{}\t".format, lambda text: text.lstrip("0")]
+    rows = [
+        {name: change(cell) if isinstance(cell, str) else cell for name, cell in row.items()}
+        for row in applicants(card)
+        for change in changes
+    ]
+    texts = [feature.name for feature in card.features if feature.type == "text"]
+    rows += [rows[0] | dict.fromkeys(texts, text) for text in ("", " ", "Null", "\\N", "n/a", "true", "0")]
+    return list({repr(row): row for row in rows}.values())
+
+
+SPELT = loosely(
+    card_of(
+        categories("home", {"RENT": 1, ("Own", "École", "a\r\nb"): 2, "01": 4, "unlisted": 8}, missing=16),
+        categories("grade", {"a": 100, "A": 200, "b ": 300, "": 400}, unseen=500),
+        categories("phone", {"Y": 1000, "N": 2000}, missing=3000, unseen=None),
+        ranges("rate", [1.5], [0, 10_000], percent=True),
+    )
+)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".pmml"])
+@settings(max_examples=15)
+@given(card=cards(texts=TEXTS).map(loosely))
+@example(card=SPELT)
+def test_export_then_import_keeps_the_scores_of_every_spelling(tmp_path, suffix, card):
+    assume(scores_something(card))
+    scoresql.export_card(card, path := tmp_path / f"card{suffix}", replace=True)
+    again = scoresql.import_card(path)
+    assert [(f.match, f.percent) for f in again.features] == [(f.match, f.percent) for f in card.features]
+    for row in respelt(card):
+        assert scoresql.score_one(again, row)["score"] == scoresql.score_one(card, row)["score"]
+
+
+@settings(max_examples=15)
+@given(card=cards(texts=TEXTS).map(loosely))
+@example(card=SPELT)
+def test_jpmml_matches_the_same_spellings(jpmml, tmp_path, card):
+    assume(scores_something(card))
+    scoresql.export_card(card, path := tmp_path / "card.pmml", replace=True)
+    rows, name = respelt(card), "score" + "_" * ("score" in card.feature_names)
+    ours = [scoresql.score_one(card, row)["score"] for row in rows]
+    assert [theirs and theirs[name] for theirs in jpmml(path, rows)] == pytest.approx(ours, abs=1e-9)
+
+
+@pytest.mark.parametrize("edit", [(">rent<", ">let<"), (">Q<", ">-<"), ('value="RENT"', 'value="LET"')])
+def test_edited_spellings_are_not_passed_over(imported, tmp_path, edit):
+    scoresql.export_card(SPELT, path := tmp_path / "spelt.pmml")
+    with pytest.raises(CardError, match="spellings of 'home'"):
+        imported(path.read_text("utf-8").replace(*edit), ".pmml")
+
+
+def test_another_tools_table_is_matched_exactly(imported):
+    card = imported("feature,bin,points\nhome,RENT,1\nhome,else,2\n")
+    assert scoresql.score_one(card, {"home": "Rent"})["score"] == 2

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value, ValueType
 from scoresql.card.base import first_problem, number_text
+from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES, MAX_UNITS
 from scoresql.errors import CardError, listing
 from scoresql.support.progress import inform
@@ -50,6 +51,8 @@ class Draft:
     rest: Award = UNCOVERED
     reason: str | None = None
     baseline: float | None = None
+    match: Match = "exact"
+    percent: bool = False
 
 
 @dataclass
@@ -144,6 +147,8 @@ def _feature(draft: Draft, unseen: UncoveredRule, decimals: int, title: str) -> 
         name=draft.name,
         type=draft.type,
         closed=closed,
+        match=draft.match,
+        percent=draft.percent,
         reason=None if draft.reason == draft.name else draft.reason,
         baseline=None if draft.baseline is None else round(draft.baseline, decimals),
         bins=(*bins, bin("unseen", draft.rest)),

@@ -45,6 +45,8 @@ class Label:
 
 SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
 NO_SCORE = "no score"
+PERCENT = "percent"
+"""The type of a number whose cuts take 13.5% as 13.5."""
 _LONGEST_RANGE = 200
 _MISSING = r"missing(?: values?)?|null|\(blank\)"
 _REST = r"else|otherwise|unseen|\*|(?:all|any) others?(?: values?)?|(?:anything|everything) else"

@@ -4,19 +4,22 @@ import math
 import re
 from collections.abc import Iterator
 from typing import BinaryIO
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element, ParseError, SubElement
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
 
-from scoresql.errors import CardError
+from scoresql.card.base import value_text
+from scoresql.errors import CardError, OutputError
 
 SUFFIXES = (".pmml", ".xml")
 SCALE_EXTENSION = "scoresql.scale"
+PERCENT_EXTENSION = "scoresql.percent"
 MAX_DEPTH = 50
 MAX_ELEMENTS = 500_000
 
 PREDICATES = ("SimplePredicate", "SimpleSetPredicate", "CompoundPredicate", "True", "False")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _FIELD = "name optype displayName"
 # For each element that bears on a score: its attributes, and its children. A misspelt name would otherwise
 # be passed over, and its default taken in silence.
@@ -59,6 +62,22 @@ def unsupported(construct: str, why: str) -> Refused:
 
 def damaged(problem: str) -> Refused:
     return Refused(f"is not valid PMML: {problem}. Correct it, or export it again.")
+
+
+def add(parent: Element, tag: str, text: str = "", /, **attributes: str | float | None) -> Element:
+    texts = {name: value_text(value) for name, value in attributes.items() if value is not None}
+    for each in (text, *texts.values()):
+        if _NOT_XML.search(each):
+            raise OutputError(
+                f"XML cannot hold the control character in {each[:60]!r}. Export as CSV instead."
+            )
+    element = SubElement(parent, tag, texts)
+    element.text = text
+    return element
+
+
+def extension(element: Element, name: str) -> Element | None:
+    return element.find(f"Extension[@name='{name}']")
 
 
 def parse(file: BinaryIO, title: str) -> Element:

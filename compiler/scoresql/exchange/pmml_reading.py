@@ -7,12 +7,15 @@ from itertools import groupby
 from xml.etree.ElementTree import Element
 
 import numpy as np
+from pydantic import ValidationError
 
 from scoresql.card import Scale, Value
+from scoresql.card.base import first_problem
 from scoresql.card.feature import MAX_BINS
 from scoresql.card.model import MAX_FEATURES
 from scoresql.errors import CardError, listing
 from scoresql.exchange import pmml_document as document
+from scoresql.exchange import pmml_spellings as spellings
 from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Start
 from scoresql.exchange.pmml_document import Refused, attribute, choice, damaged, number, only, unsupported
 from scoresql.exchange.pmml_regions import Regions
@@ -26,6 +29,8 @@ def read_pmml(content: bytes, title: str) -> CardDraft:
     root = document.parse(io.BytesIO(content), title)
     try:
         return _card(root)
+    except ValidationError as error:
+        raise CardError(f"{title} makes no valid card: {first_problem(error)}. Correct it.") from None
     except Refused as problem:
         raise CardError(f"{title} {problem}") from None
 
@@ -54,9 +59,16 @@ def _card(root: Element) -> CardDraft:
     card = CardDraft([], number(scorecard.get("initialScore", "0")), _scale(scorecard))
     with_reasons = choice(scorecard, "useReasonCodes", "true", "1", "false", "0") in ("true", "1")
     fields, mining = _by_name(only(root, "DataDictionary")), _by_name(only(scorecard, "MiningSchema"))
+    derived = {
+        each.get("name"): each for tag in ("DerivedField", "DefineFunction") for each in root.iter(tag)
+    }
     for characteristic in only(scorecard, "Characteristics").findall("Characteristic"):
-        name = _field_name(characteristic)
-        if name not in fields and any(each.get("name") == name for each in root.iter("DerivedField")):
+        name = tested = _field_name(characteristic)
+        if (
+            name not in fields
+            and name in derived
+            and (name := name.removeprefix(spellings.LISTED)) not in fields
+        ):
             raise unsupported("DerivedField", f"{name!r} is computed from other fields")
         if name not in fields or name not in mining:
             raise damaged(f"the field {name[:60]!r} is not in both its DataDictionary and its MiningSchema")
@@ -65,6 +77,9 @@ def _card(root: Element) -> CardDraft:
         if len(card.features) == MAX_FEATURES:
             raise Refused(f"has over {MAX_FEATURES} characteristics, the most that a card holds.")
         draft = _feature(characteristic, fields[name], mining[name])
+        if name != tested:
+            draft.match = "normalised"
+            _check_spellings(draft, derived)
         baseline = characteristic.get("baselineScore", scorecard.get("baselineScore"))
         draft.baseline = number(baseline) if with_reasons and baseline is not None else None
         card.features.append(draft)
@@ -82,6 +97,17 @@ def _card(root: Element) -> CardDraft:
     return card
 
 
+def _check_spellings(draft: Draft, derived: dict[str | None, Element]) -> None:
+    """The file's transformations must be just those that the imported feature would be exported with."""
+    fields = spellings.derived_fields(draft.name, (values for values, _ in draft.categories))
+    for ours in [spellings.normalising_function(), *fields]:
+        theirs = derived.get(ours.get("name"))
+        if theirs is None or spellings.content(theirs) != spellings.content(ours):
+            raise unsupported(
+                "DerivedField", f"the spellings of {draft.name!r} do not follow from its categories"
+            )
+
+
 def _by_name(parent: Element) -> dict[str, Element]:
     fields = [each for each in parent if each.tag.endswith("Field")]
     found = {attribute(each, "name"): each for each in fields}
@@ -91,13 +117,12 @@ def _by_name(parent: Element) -> dict[str, Element]:
 
 
 def _scale(scorecard: Element) -> Scale | None:
-    for extension in scorecard.findall("Extension"):
-        if extension.get("name") == document.SCALE_EXTENSION:
-            numbers = [number(each) for each in attribute(extension, "value").split()]
-            if len(numbers) != 3 or min(numbers[1:]) <= 0:
-                raise damaged("its scale is not points, odds and PDO")
-            return Scale(points=numbers[0], odds=numbers[1], pdo=numbers[2])
-    return None
+    if (extension := document.extension(scorecard, document.SCALE_EXTENSION)) is None:
+        return None
+    numbers = [number(each) for each in attribute(extension, "value").split()]
+    if len(numbers) != 3 or min(numbers[1:]) <= 0:
+        raise damaged("its scale is not points, odds and PDO")
+    return Scale(points=numbers[0], odds=numbers[1], pdo=numbers[2])
 
 
 def _field_name(characteristic: Element) -> str:
@@ -188,6 +213,7 @@ def _feature(characteristic: Element, field: Element, mining: Element) -> Draft:
     (draft.special if draft.ranges else draft.categories).extend((v, awards[o]) for o, v in groups.items())
     draft.rest = awards[rest]
     draft.missing = None if missing == rest == catch_all else awards[missing]
+    draft.percent = document.extension(field, document.PERCENT_EXTENSION) is not None
     _warn_of_floats(regions)
     return draft
 

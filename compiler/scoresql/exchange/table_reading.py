@@ -20,7 +20,7 @@ from scoresql.exchange.drafts import (
     UncoveredRule,
     check_feature_count,
 )
-from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, Label, Unclear, Word
+from scoresql.exchange.labels import NO_SCORE, PERCENT, SCALE_LABEL, Label, Unclear, Word
 from scoresql.exchange.ranges import Range, end_to_end
 from scoresql.exchange.table_rows import Row, Rows, read_rows
 from scoresql.support.cells import MISSING_WORDS, Mark
@@ -235,6 +235,8 @@ def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Rang
 
 def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
     draft, ranges = Draft(name, _type(found)), []
+    draft.percent = any(row.type == PERCENT for row, _ in found)
+    draft.match = "normalised" if any(row.match == "normalised" for row, _ in found) else "exact"
     places: dict[Value | tuple[str], str] = {}
     ranged = any(label.span for _, label in found)
     for row, label in found:

@@ -30,6 +30,7 @@ _HEADERS = {
     "points": ("points", "point", "scorecard points", "score points", "partial score", "score"),
     "kind": ("kind",),
     "type": ("type",),
+    "match": ("match",),
     "reason": ("reason code", "reason"),
     "baseline": ("baseline",),
     "count": ("count",),
@@ -47,6 +48,7 @@ class Row:
     points: str = ""
     kind: str = ""
     type: str = ""
+    match: str = ""
     reason: str = ""
     baseline: str = ""
     count: str = ""

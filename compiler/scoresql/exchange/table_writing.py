@@ -8,11 +8,12 @@ from typing import Any
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text, value_text
 from scoresql.errors import OutputError
-from scoresql.exchange.labels import NO_SCORE, SCALE_LABEL, quoted
+from scoresql.exchange.labels import NO_SCORE, PERCENT, SCALE_LABEL, quoted
 
 Cells = dict[str, Any]
 
-_COLUMNS = ("feature", "bin", "points", "share", "bad rate", "WOE", "reason", "baseline", "type", "kind")
+_FOR_IMPORT = ("type", "match", "kind")
+_COLUMNS = ("feature", "bin", "points", "share", "bad rate", "WOE", "reason", "baseline", *_FOR_IMPORT)
 _WIDTHS = {"feature": 34, "bin": 48, "reason": 18}
 # Excel cuts a cell short at 32,767 characters.
 _LONGEST_CELL = 32_000
@@ -45,7 +46,8 @@ def _feature_rows(feature: Feature, bins: Iterable[Bin]) -> Iterator[Cells]:
                 "points": NO_SCORE if bin.points is None else bin.points,
                 "reason": quoted(feature.reason_code(bin)) if coded else None,
                 "baseline": feature.baseline,
-                "type": feature.type,
+                "type": PERCENT if feature.percent else feature.type,
+                "match": None if feature.match == "exact" else feature.match,
                 "kind": bin.kind,
             }
 
@@ -127,7 +129,7 @@ def _styles(book: Any, columns: list[str], decimals: int) -> dict[tuple[str, str
     for name in columns:
         cell = {"num_format": numbers.get(name, "@"), "valign": "top", "text_wrap": name in _WIDTHS}
         cell |= {"align": "right"} if name in numbers else {"align": "left", "indent": 1}
-        cell |= {"bold": name == "points", "font_color": "#777777" if name in ("type", "kind") else "#000000"}
+        cell |= {"bold": name == "points", "font_color": "#777777" if name in _FOR_IMPORT else "#000000"}
         looks: dict[str, Cells] = {
             "header": {"bold": True, "font_color": "#FFFFFF", "bg_color": "#1F3A5F"},
             "first": {"top": 1, "top_color": "#999999"} | ({"bold": True} if name == "feature" else {}),
