@@ -21,7 +21,8 @@ The exit code is 0 for success, 1 for a check that failed and 2 for bad input.
 
 These options mean the same wherever they appear:
 """
-_SHARED = ["--db", "--replace", "--encoding", "--sheet", "--decimal", "--dates", "--bad-value", "--weight"]
+_SHARED = ["--db", "--replace", "--encoding", "--sheet", "--delimiter", "--header", "--columns"]
+_SHARED += ["--decimal", "--percent", "--dates", "--bad-value", "--weight"]
 
 
 def _options_table(options):
@@ -29,7 +30,7 @@ def _options_table(options):
     for option in options:
         value = "" if option.is_flag else f" {option.metavar or 'VALUE'}"
         row = [
-            f"`{', '.join(option.opts)}{value}`",
+            f"`{', '.join(option.opts + option.secondary_opts)}{value}`",
             ("Required. " if option.required else "") + (option.help or ""),
         ]
         rows.append("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |")

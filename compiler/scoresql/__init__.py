@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scoresql.dbt_project.project import dbt as dbt
     from scoresql.exchange.exporting import export_card as export_card
     from scoresql.exchange.importing import import_card as import_card
+    from scoresql.monitoring.checks import run_checks as run_checks
     from scoresql.monitoring.compiling import label_sql as label_sql
     from scoresql.monitoring.compiling import monitor_sql as monitor_sql
     from scoresql.monitoring.compiling import performance_sql as performance_sql
@@ -63,6 +64,7 @@ _HOMES = {
     "performance": "monitoring.performance",
     "performance_sql": "monitoring.compiling",
     "check_scores": "monitoring.stored",
+    "run_checks": "monitoring.checks",
     "LabelRules": "codegen.label",
     "label": "monitoring.labelling",
     "label_sql": "monitoring.compiling",

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 # A path drops one of a URL's two slashes.
 _PASSWORDS = re.compile(r"(:/{1,2}[^/:@\s]*:)\S*(?=@)|([?&]password=)[^&\s'\"]*")
@@ -54,3 +54,10 @@ def suggestion(name: str, known: Iterable[str], lead: str = "Choose from") -> st
     if near:
         return f"Did you mean {by_folded[near[0]]!r}?"
     return f"{lead} {listing(by_folded.values(), 15)}."
+
+
+def needs(name: str, given: object, dependents: Mapping[str, object]) -> None:
+    """Refuse an option that would be ignored without the option `name`."""
+    for dependent, value in dependents.items():
+        if given is None and value is not None and value is not False:
+            raise OptionError(f"{dependent} goes with {name}. Add that, or leave {dependent} out.")

@@ -1,5 +1,6 @@
 """The command line: results on standard output, messages on standard error, and the exit codes."""
 
+import dataclasses
 import functools
 import io
 import json
@@ -11,8 +12,10 @@ import time
 
 import pandas as pd
 import pytest
+import typer.main
 
 import scoresql
+from scoresql.cli import app
 from tests.cards import LOANS, card_of, categories
 
 
@@ -154,3 +157,33 @@ def test_piped_sql_is_utf8_in_any_locale(tmp_path):
     command = [sys.executable, "-m", "scoresql", "sql", card, "--dialect", "duckdb", "--source", "t"]
     sql = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
     assert "'café 贷'" in sql.decode()
+
+
+def test_every_command_that_reads_files_offers_every_option_for_them():
+    commands = typer.main.get_command(app).commands.values()
+    offers = [{parameter.name for parameter in command.params} for command in commands]
+    wanted = {field.name for field in dataclasses.fields(scoresql.ReadOptions)} - {"dates"}
+    readers = [names for names in offers if names & {"data", "accounts"}]
+    assert len(readers) == 14 and all(wanted <= names for names in readers)
+
+
+def test_reading_options_and_standard_input_reach_the_function(cli, folder, monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        scoresql, "verify", lambda *args, **named: calls.append((args[1], named["read"])) or sys.exit()
+    )
+    cli(
+        "verify",
+        "card.json",
+        "-",
+        "--no-header",
+        "--columns",
+        'a, b,"c,d"',
+        "--delimiter",
+        "tab",
+        "--percent",
+        "fraction",
+    )
+    cli("verify", "card.json", "-")
+    read = scoresql.ReadOptions(header=False, columns=["a", "b", "c,d"], delimiter="tab", percent="fraction")
+    assert calls == [("-", read), ("-", scoresql.ReadOptions())]

@@ -126,3 +126,15 @@ def test_latest_goes_back_only_until_it_has_enough_rows():
     frame = pd.DataFrame({"period": months, "row_count": [500, 60, 60, 60], "status": "stable"})
     assert latest(frame)["period"].tolist() == list(months[2:])
     assert latest(frame.drop(columns="status"))["period"].tolist() == list(months[3:])
+
+
+def test_a_schedulers_checks_from_python():
+    failed = scoresql.run_checks(CARD, LATER, "applied", target="bad")
+    assert not failed and failed.problems[0].startswith("shifted: 'age'")
+    pd.testing.assert_frame_equal(failed.stability, scoresql.monitor(CARD, LATER, "applied"))
+    pd.testing.assert_frame_equal(failed.performance, scoresql.performance(CARD, LATER, "bad", "applied"))
+    assert scoresql.run_checks(CARD, LATER, "applied", latest=True).ok
+    wrong = LATER.append_column("s", [[0] * len(LATER)])
+    checks = scoresql.run_checks(CARD, wrong, "applied", latest=True, stored="s")
+    assert len(checks.stored) == 1 and "stored scores are not" in checks.problems[0]
+    assert {"psi", "mismatches"} <= set(checks.table())

@@ -1,11 +1,7 @@
 """The card's file: JSON with one bin to a line, so that a diff shows what changed."""
 
 import json
-from pathlib import Path
 from typing import Any
-
-from scoresql.errors import OutputError
-from scoresql.support.atomic import PathLike, check_writable
 
 FORMAT = "scoresql-card"
 VERSION = 2
@@ -30,11 +26,3 @@ def _text(node: Any, margin: str) -> str:
         return brackets[0] + ", ".join(items) + brackets[1]
     lines = ",\n".join(f"{margin}  {item}" for item in items)
     return f"{brackets[0]}\n{lines}\n{margin}{brackets[1]}"
-
-
-def check_card_path(path: PathLike, replace: bool) -> None:
-    """A card replaces only a JSON file, so a slip never costs the data, a spec or a database."""
-    file = Path(path).expanduser()
-    if file.suffix.lower() != ".json" and file.is_file() and file.stat().st_size:
-        raise OutputError(f"{path} exists and is no card's file. Choose a name that ends in .json.")
-    check_writable(path, replace)

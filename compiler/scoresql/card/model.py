@@ -14,11 +14,11 @@ from pydantic import Field, model_validator
 
 from scoresql.card.base import Count, Frozen, Many, Number
 from scoresql.card.feature import Feature
-from scoresql.card.layout import card_text, check_card_path
+from scoresql.card.layout import card_text
 from scoresql.card.policy import Band, Policy, Reasons
 from scoresql.card.record import Training
 from scoresql.card.scale import Scale
-from scoresql.support.atomic import PathLike, write_text
+from scoresql.support.atomic import PathLike, check_card_path, write_text
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from scoresql.cli import dbt, decide, demo, exchange, label, monitor, report, revise, score, train, verify
+from scoresql.cli import dbt, decide, exchange, monitor, revise, score, train
 from scoresql.cli.printing import print_text
 from scoresql.cli.terminal import say, showing_messages
 from scoresql.errors import OptionError, ScoresqlError, without_passwords
@@ -22,24 +22,24 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS: list[Callable[..., None]] = [
-    demo.demo,
+    train.demo,
     train.train,
     train.bins,
     train.spec,
     score.show,
     score.score,
     score.sql,
-    verify.verify,
+    score.verify,
     dbt.dbt,
     monitor.monitor,
-    label.label,
+    monitor.label,
     revise.policy,
     decide.cutoffs,
     decide.compare,
     revise.rescale,
     revise.blend,
     revise.baseline,
-    report.report,
+    monitor.report,
     exchange.import_,
     exchange.export,
 ]

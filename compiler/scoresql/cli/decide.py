@@ -1,32 +1,16 @@
 """The commands that weigh up a decision: cutoffs and compare."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import scoresql
-from scoresql.cli.options import (
-    BadValue,
-    CardPath,
-    CostRatio,
-    Data,
-    Db,
-    MaybeData,
-    MaybeTarget,
-    OutputFormat,
-    Replace,
-    Target,
-    Weight,
-    argument,
-    flag,
-    output_option,
-    reads_files,
-)
-from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
-from scoresql.cli.saving import check_card_path, save_card
-from scoresql.data.options import ReadOptions
+from scoresql.cli import options as shared
+from scoresql.cli.options import argument, flag, output_option, reads_files
+from scoresql.cli.printing import Format, chosen_format, print_frame, print_text, save_card
 from scoresql.errors import OptionError
+from scoresql.support.atomic import check_card_path
 from scoresql.support.names import printable
 from scoresql.support.progress import inform
 
@@ -42,47 +26,48 @@ _STYLES = {
 
 @reads_files()
 def cutoffs(
-    card: CardPath,
-    data: Data,
-    target: Target,
+    card: shared.CardPath,
+    data: shared.Data,
+    target: shared.Target,
     approval_rate: _ApprovalRate = None,
     max_bad_rate: Annotated[
         float | None, typer.Option(help="The highest bad rate among the approved.")
     ] = None,
-    cost_ratio: CostRatio = None,
+    cost_ratio: shared.CostRatio = None,
     output: Annotated[Path | None, output_option("Write a card with the chosen cut-off.")] = None,
     band: Annotated[
         str | None, typer.Option(help="The band that starts at the cut-off. Default: approve.")
     ] = None,
-    bad_value: BadValue = None,
-    weight: Weight = None,
-    format: OutputFormat = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
+    format: shared.OutputFormat = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Show what each cut-off approves, and choose one.
 
     Example: scoresql cutoffs card.json loans.csv --target bad --max-bad-rate 0.05 -o decided.json
     """
-    goals: dict[str, Any] = {
-        "approval_rate": approval_rate,
-        "max_bad_rate": max_bad_rate,
-        "cost_ratio": cost_ratio,
-    }
     if output:
         check_card_path(output, replace)
-        if set(goals.values()) == {None}:
+        if {approval_rate, max_bad_rate, cost_ratio} == {None}:
             raise OptionError(
                 "To write a cut-off, say how to choose it: --approval-rate, --max-bad-rate or --cost-ratio."
             )
     old = scoresql.load(card)
-    reading: dict[str, Any] = {
-        "weight": weight,
-        "db": db,
-        "read": read,
-    }
-    table = scoresql.cutoffs(old, data, target, bad_value=bad_value, **goals, **reading)
+    table = scoresql.cutoffs(
+        old,
+        data,
+        target,
+        approval_rate=approval_rate,
+        max_bad_rate=max_bad_rate,
+        cost_ratio=cost_ratio,
+        bad_value=bad_value,
+        weight=weight,
+        db=db,
+        read=read,
+    )
     chosen = table[table["chosen"]].to_dict("records")
     if chosen_format(format) is Format.TABLE:
         # One row for each twentieth of the applicants is enough to read.
@@ -91,7 +76,9 @@ def cutoffs(
         table = table.assign(chosen=table["chosen"].map({True: "<-", False: ""})).drop(
             columns=[] if chosen else "chosen"
         )
-    new = scoresql.set_cutoff(old, chosen[0]["cutoff"], band, data, **reading) if output else None
+    new = output and scoresql.set_cutoff(
+        old, chosen[0]["cutoff"], band, data, weight=weight, db=db, read=read
+    )
     print_frame(table, format, _STYLES)
     for row in chosen:
         inform(
@@ -106,17 +93,17 @@ def cutoffs(
 def compare(
     champion: Annotated[Path, argument("CHAMPION", "A card.")],
     challenger: Annotated[str, argument("CHALLENGER", "A card (.json), or a score column of DATA.")],
-    data: MaybeData = None,
-    target: MaybeTarget = None,
+    data: shared.MaybeData = None,
+    target: shared.MaybeTarget = None,
     approval_rate: _ApprovalRate = None,
     higher_is_riskier: Annotated[
         bool, flag("--higher-is-riskier", "The column is a PD or the like.")
     ] = False,
-    bad_value: BadValue = None,
-    weight: Weight = None,
-    format: OutputFormat = None,
-    db: Db = None,
-    read: ReadOptions | None = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
+    format: shared.OutputFormat = None,
+    db: shared.Db = None,
+    read: shared.Read = None,
 ) -> None:
     """Compare two models on DATA: AUC, KS and the swap set. With two cards and no DATA, list what changed."""
     result = scoresql.compare(

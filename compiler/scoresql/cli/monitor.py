@@ -1,37 +1,22 @@
-"""The `monitor` command."""
+"""The commands that follow accounts over time: monitor, report and label."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import scoresql
-from scoresql.cli.options import (
-    BadValue,
-    By,
-    CardPath,
-    Case,
-    Data,
-    Db,
-    Every,
-    OutputFormat,
-    Period,
-    SqlDialect,
-    Weight,
-    flag,
-    needs,
-    option,
-    reads_files,
-)
-from scoresql.cli.printing import Format, chosen_format, print_frame, print_text
-from scoresql.data.options import ReadOptions
-from scoresql.errors import OptionError, listing
+from scoresql.cli import options as shared
+from scoresql.cli.options import argument, choice, flag, only_prints_sql, option, output_option, reads_files
+from scoresql.cli.printing import Format, chosen_format, print_frame, print_rows, print_text
+from scoresql.errors import OptionError, needs
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from scoresql.monitoring.checks import Checks
 
 _STYLES = {
     **dict.fromkeys(["psi", "critical_psi", "auc", "gini", "ks", "jeffreys_p", "binomial_p"], ".3f"),
@@ -45,32 +30,23 @@ _HEADINGS = {"row_count": "rows", "points_shift": "shift"}
 _SHOWN_IF_ANY = ("no_outcome", "no_score", "not_stored")
 
 
-@dataclass
-class _Results:
-    stability: pd.DataFrame | None = None
-    bins: pd.DataFrame | None = None
-    performance: pd.DataFrame | None = None
-    bands: pd.DataFrame | None = None
-    stored: pd.DataFrame | None = None
-
-
 @reads_files(dates=True)
 def monitor(
-    card: CardPath,
-    data: Data,
-    period: Period = None,
-    every: Every = None,
-    by: By = None,
+    card: shared.CardPath,
+    data: shared.Data,
+    period: shared.Period = None,
+    every: shared.Every = None,
+    by: shared.By = None,
     bins: Annotated[bool, flag("--bins", "Show each bin's expected and actual share.")] = False,
     baseline: Annotated[str | None, option("DATA", "Compare with this file or table.")] = None,
     baseline_period: Annotated[str | None, option("FROM[..TO]", "Compare with this part of DATA.")] = None,
-    weight: Weight = None,
-    db: Db = None,
-    dialect: SqlDialect = None,
-    case: Case = None,
-    format: OutputFormat = None,
+    weight: shared.Weight = None,
+    db: shared.Db = None,
+    dialect: shared.SqlDialect = None,
+    case: shared.Case = None,
+    format: shared.OutputFormat = None,
     target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.")] = None,
-    bad_value: BadValue = None,
+    bad_value: shared.BadValue = None,
     bands: Annotated[bool, flag("--bands", "Test each band's PD against its bad rate.")] = False,
     latest: Annotated[
         bool, flag("--latest", "Only the last period, or enough for 100 rows.", "Checks")
@@ -83,91 +59,87 @@ def monitor(
     ] = None,
     stored_in: Annotated[str | None, option("DATA", "Where --stored is, if not in DATA.", "Checks")] = None,
     key: Annotated[list[str] | None, option("COL", "Matches rows with --stored-in.", "Checks")] = None,
-    read: ReadOptions | None = None,
+    read: shared.Read = None,
 ) -> None:
     """Measure drift (PSI) in the score and each feature and, given outcomes, performance.
 
     Example: scoresql monitor card.json applications.parquet --period applied_on --fail-if-shifted
     """
-    needs({"--bands": bands, "--bad-value": bad_value}, "--target", target)
-    needs({"--stored-in": stored_in, "--key": key}, "--stored", stored)
-    needs({"--latest": latest}, "--period", period)
-    needs({"--case": case}, "--dialect", dialect)
-    if bins and bands:
-        raise OptionError("--bins and --bands are different tables. Ask for one at a time.")
-    loaded = scoresql.load(card)
-    shared: dict[str, Any] = {"period": period, "by": by, "every": every, "db": db}
-    against: dict[str, Any] = {"baseline": baseline, "baseline_period": baseline_period, "weight": weight}
-    outcome: dict[str, Any] = {"target": target, "bad_value": bad_value, "weight": weight}
+    needs("--dialect", dialect, {"--case": case})
+    loaded, readable = scoresql.load(card), chosen_format(format) is Format.TABLE
     if dialect:
-        if latest or fail_if_shifted or stored:
-            raise OptionError(
-                "--dialect only prints SQL, so it can check nothing. Leave one or the other out."
+        only_prints_sql({"--latest": latest, "--fail-if-shifted": fail_if_shifted, "--stored": stored})
+        only_prints_sql({"--stored-in": stored_in, "--key": key})
+        needs("--target", target, {"--bands": bands, "--bad-value": bad_value})
+        if not target:
+            query = partial(
+                scoresql.monitor_sql, bins=bins, baseline=baseline, baseline_period=baseline_period
             )
-        if target and (bins or baseline or baseline_period):
+        elif bins or baseline or baseline_period:
             raise OptionError(
                 "--dialect prints one query: stability or, with --target, performance. Ask for one."
             )
-        shared["case"] = case
+        else:
+            query = partial(scoresql.performance_sql, target=target, bad_value=bad_value, bands=bands)
         print_text(
-            scoresql.performance_sql(loaded, dialect, data, bands=bands, **outcome, **shared)
-            if target
-            else scoresql.monitor_sql(loaded, dialect, data, bins=bins, **against, **shared)
+            query(loaded, dialect, data, period=period, by=by, every=every, weight=weight, case=case, db=db)
         )
         return
-
-    from scoresql.monitoring import summary
-
-    shared["read"] = read
-    results, readable = _Results(), chosen_format(format) is Format.TABLE
-    wants_psi = (
-        fail_if_shifted or baseline or baseline_period or loaded.has_psi_baseline or not (target or stored)
+    checks = scoresql.run_checks(
+        loaded,
+        data,
+        period,
+        by,
+        every=every,
+        latest=latest,
+        fail_if_shifted=fail_if_shifted,
+        stored=stored,
+        stored_in=stored_in,
+        key=key or (),
+        baseline=baseline,
+        baseline_period=baseline_period,
+        bins=bins,
+        explain=readable,
+        target=target,
+        bad_value=bad_value,
+        bands=bands,
+        weight=weight,
+        db=db,
+        read=read,
     )
-    if fail_if_shifted or (wants_psi and not (bins or bands)):
-        results.stability = scoresql.monitor(loaded, data, explain=readable, **against, **shared)
-    if bins:
-        results.bins = scoresql.monitor(loaded, data, bins=True, **against, **shared)
-    if bands:
-        results.bands = scoresql.performance(loaded, data, bands=True, **outcome, **shared)
-    elif target:
-        results.performance = scoresql.performance(loaded, data, **outcome, **shared)
-    if stored:
-        results.stored = scoresql.check_scores(
-            loaded, data, stored, scores=stored_in, key=key or (), **shared
-        )
-    if latest:
-        results = _Results(
-            *(each if each is None else summary.latest(each) for each in vars(results).values())
-        )
     if readable:
-        _print_tables(results, by)
+        _print_tables(checks, by)
     else:
-        _print_data(results, format)
-    if _failed(results, by, fail_if_shifted):
+        table = checks.table()
+        if "period" in table and table["period"].dtype.kind == "M":
+            table = table.assign(period=table["period"].dt.strftime("%Y-%m-%d"))
+        print_frame(table, format)
+    if not checks:
+        inform(str(checks))
         raise typer.Exit(1)
 
 
-def _print_tables(results: _Results, by: str | None) -> None:
+def _print_tables(checks: Checks, by: str | None) -> None:
     from scoresql.monitoring import summary
 
     sections = {}
-    if results.stability is not None and len(results.stability):
-        grouped = bool(summary.group_keys(results.stability))
+    if checks.stability is not None and len(checks.stability):
+        grouped = bool(summary.group_keys(checks.stability))
         title = "Each feature at its worst" if grouped else "Features"
         sections[f"{title}; shift is in points"] = summary.worst_features(
-            summary.comparable(results.stability, by)
+            summary.comparable(checks.stability, by)
         )
         if grouped:
-            sections["The score"] = summary.score_by_group(results.stability)
-    if results.bins is not None:
-        sections["Bins, worst feature first"] = summary.worst_bins(results.bins)
-    if results.performance is not None:
-        sections["Performance"] = summary.labelled(results.performance)
-    if results.bands is not None:
-        bands = summary.labelled(results.bands).drop(columns="sample_size")
+            sections["The score"] = summary.score_by_group(checks.stability)
+    if checks.bins is not None:
+        sections["Bins, worst feature first"] = summary.worst_bins(checks.bins)
+    if checks.performance is not None:
+        sections["Performance"] = summary.labelled(checks.performance)
+    if checks.bands is not None:
+        bands = summary.labelled(checks.bands).drop(columns="sample_size")
         sections["Bands; a small p says that the PD is too low"] = bands
-    if results.stored is not None:
-        sections["Stored scores"] = summary.labelled(results.stored)
+    if checks.stored is not None:
+        sections["Stored scores"] = summary.labelled(checks.stored)
     for position, (title, table) in enumerate(sections.items()):
         table = table.drop(
             columns=[name for name in _SHOWN_IF_ANY if name in table and not table[name].any()]
@@ -176,36 +148,106 @@ def _print_tables(results: _Results, by: str | None) -> None:
         print_frame(table.rename(columns=_HEADINGS), Format.TABLE, _STYLES)
 
 
-def _print_data(results: _Results, format: Format | None) -> None:
-    from scoresql.monitoring import summary
+@reads_files(dates=True)
+def report(
+    card: shared.CardPath,
+    data: shared.Data,
+    output: Annotated[Path, output_option("An .html file.")],
+    target: Annotated[str | None, option("COL", "The outcome, if not the card's own.")] = None,
+    period: shared.Period = None,
+    every: shared.Every = None,
+    age: Annotated[str | None, option("FEATURE", "Check the US rule for applicants of 62 and over.")] = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
+) -> None:
+    """Write a validation report as one HTML file that works offline and holds no applicant's row.
 
-    table = results.bands if results.bins is None else results.bins
-    if table is None:
-        others = {"outcome_count": results.performance, "stored_count": results.stored}
-        table = summary.one_table(results.stability, {k: v for k, v in others.items() if v is not None})
-    if "period" in table and table["period"].dtype.kind == "M":
-        table = table.assign(period=table["period"].dt.strftime("%Y-%m-%d"))
-    print_frame(table, format)
+    Example: scoresql report card.json loans.csv --target bad --period applied_on -o report.html
+    """
+    from scoresql.reporting.report import check_report_path
+
+    check_report_path(output, replace)
+    loaded = scoresql.load(card)
+    result = scoresql.report(
+        loaded,
+        data,
+        target,
+        period=period,
+        every=every,
+        age=age,
+        bad_value=bad_value,
+        weight=weight,
+        db=db,
+        read=read,
+    )
+    result.save(output, replace)
+    for finding in result.findings:
+        inform(str(finding))
+    inform(f"Wrote {output}.")
 
 
-def _failed(results: _Results, by: str | None, fail_if_shifted: bool) -> bool:
-    from scoresql.monitoring import summary
+@reads_files(dates=True)
+def label(
+    accounts: Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")],
+    history: Annotated[str, argument("HISTORY", "Days past due, by account and month.")],
+    key: Annotated[str, option("COL", "The account's identifier, in every table.")],
+    date: Annotated[str | None, option("COL", "The accounts' opening or observation date.")] = None,
+    on: Annotated[list[str] | None, option("DATE", "Observe every account on this date. Repeatable.")] = None,
+    kind: Annotated[
+        Any, choice("application|behaviour|collection", "The card to build the sample for.")
+    ] = "application",
+    month: Annotated[str, option("COL", "The history's month.")] = "month",
+    dpd: Annotated[str, option("COL", "The history's days past due.")] = "dpd",
+    bad_dpd: Annotated[int, option("DAYS", "Reaching this is bad.")] = 90,
+    indeterminate_dpd: Annotated[
+        int | None, option("DAYS", "Reaching only this is left out. Default: 30.")
+    ] = None,
+    window: Annotated[int, option("MONTHS", "The performance window.")] = 12,
+    as_of: Annotated[str | None, option("DATE", "The day to which the history is complete.")] = None,
+    snapshots: Annotated[str | None, option("DATA", "Features by account and date.")] = None,
+    snapshot_date: Annotated[str | None, option("COL", "When each snapshot was taken.")] = None,
+    lookback: Annotated[int, option("MONTHS", "How old a snapshot may be.")] = 12,
+    keep: shared.Keep = None,
+    outcomes: Annotated[bool, flag("--outcomes", "List what became of every account instead.")] = False,
+    output: shared.RowsFile = None,
+    into: shared.Into = None,
+    replace: shared.Replace = False,
+    db: shared.Db = None,
+    dialect: shared.SqlDialect = None,
+    case: shared.Case = None,
+    read: shared.Read = None,
+) -> None:
+    """Build a development sample of good and bad accounts, ready for train.
 
-    problems = []
-    if fail_if_shifted and results.stability is not None:
-        rows = summary.comparable(results.stability, by).sort_values("psi", ascending=False)
-        if shifted := list(rows["feature"][rows["status"] == "shifted"].unique()):
-            problems.append(f"shifted: {listing(shifted)}")
-        elif rows.empty:
-            problems.append("nothing was monitored")
-    if results.stored is not None:
-        compared, wrong = (int(results.stored[name].sum()) for name in ("row_count", "mismatches"))
-        if wrong:
-            problems.append(f"{wrong:,} of {compared:,} stored scores are not what this card gives")
-        elif not compared:
-            problems.append("no stored score was found to compare")
-        else:
-            inform(f"All {compared:,} stored scores are what this card gives.")
-    if problems:
-        inform(f"Failed: {'; '.join(problems)}.")
-    return bool(problems)
+    Example: scoresql label accounts.csv history.csv --key id --date opened_on -o sample.parquet
+    """
+    needs("--dialect", dialect, {"--case": case})
+    rules = scoresql.LabelRules(
+        key=key,
+        date=date,
+        on=on or (),
+        kind=kind,
+        keep=keep or (),
+        month=month,
+        dpd=dpd,
+        bad_dpd=bad_dpd,
+        indeterminate_dpd=indeterminate_dpd,
+        window=window,
+        as_of=as_of,
+        snapshot_date=snapshot_date,
+        lookback=lookback,
+    )
+    tables = accounts, history, rules, snapshots
+    if dialect:
+        only_prints_sql({"-o": output, "--into": into})
+        print_text(scoresql.label_sql(dialect, *tables, outcomes=outcomes, case=case))
+        return
+    write = partial(scoresql.write_labels, *tables, outcomes=outcomes, db=db, read=read)
+    if output or into:
+        write(output=output, into=into, replace=replace)
+        inform(f"Wrote {output or into}.")
+    else:
+        print_rows(lambda path: write(output=path), [key])

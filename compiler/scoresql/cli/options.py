@@ -1,8 +1,9 @@
 """Arguments and options that several commands take."""
 
+import csv
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,30 +20,44 @@ def argument(metavar: str, help: str) -> Any:
     return typer.Argument(metavar=metavar, help=help, show_default=False)
 
 
-def option(metavar: str, help: str, panel: str | None = None, name: str | None = None) -> Any:
+def option(metavar: str, help: str, panel: str | None = None, name: str | None = None, **more: Any) -> Any:
     """`name` is needed where the parameter's differs, or where Typer would take `metavar` for it."""
-    return typer.Option(*filter(None, [name]), metavar=metavar, help=help, rich_help_panel=panel)
+    return typer.Option(*filter(None, [name]), metavar=metavar, help=help, rich_help_panel=panel, **more)
+
+
+def choice(metavar: str, help: str) -> Any:
+    """One of a few words. The function checks it, since importing their type would slow `--help`."""
+    return option(metavar, help, parser=str)
 
 
 def flag(name: str, help: str, panel: str | None = None) -> Any:
-    return typer.Option(name, help=help, rich_help_panel=panel)
+    return typer.Option(name, help=help, rich_help_panel=panel, show_default=False)
 
 
 def output_option(help: str, metavar: str = "FILE") -> Any:
     return typer.Option("-o", "--output", metavar=metavar, help=help)
 
 
+def _names(text: str) -> list[str]:
+    return next(csv.reader([text], skipinitialspace=True))
+
+
+_DATA = (
+    "A CSV (also zipped), Parquet, Excel, SAS, Stata, Feather or JSON Lines file, a folder, a glob in "
+    "quotes, or - for standard input. With --db, a table."
+)
+Read = ReadOptions | None
 CardPath = Annotated[Path, argument("CARD", "The card's JSON file.")]
 NewCard = Annotated[Path, output_option("The card to write.")]
-Data = Annotated[str, argument("DATA", "A CSV, Parquet or Excel file, or with --db a table.")]
-MaybeData = Annotated[str | None, argument("[DATA]", "A file, or with --db a table.")]
+Data = Annotated[str, argument("DATA", _DATA)]
+MaybeData = Annotated[str | None, argument("[DATA]", _DATA)]
 Db = Annotated[
     str | None, option("URL", "postgresql://USER@HOST/DATABASE, duckdb:///FILE or snowflake://...")
 ]
 Keep = Annotated[list[str] | None, option("COL", "A column to carry into the result. Repeatable.")]
 WithPoints = Annotated[bool, flag("--points", "Add each feature's points.")]
 Replace = Annotated[bool, flag("--replace", "Replace the output if it exists.")]
-RowsFile = Annotated[Path | None, output_option("A .csv, .csv.gz or .parquet file.")]
+RowsFile = Annotated[Path | None, output_option("A .csv, .csv.gz, .parquet or .xlsx file.")]
 Into = Annotated[str | None, option("TABLE", "A table to create in --db.")]
 Target = Annotated[str, option("COL", "The outcome column.")]
 MaybeTarget = Annotated[str | None, option("COL", "The outcome column.")]
@@ -51,20 +66,25 @@ Weight = Annotated[
     str | None, option("COL", "A column of sample weights. A card's own is the default; '' is none.")
 ]
 Period = Annotated[str | None, option("COL", "A column of dates, or of periods such as 202601.")]
-Every = Annotated[str | None, option("UNIT", "day, week, month (default), quarter, year or value.")]
+Every = Annotated[Any, choice("UNIT", "day, week, month (default), quarter, year or value.")]
 By = Annotated[str | None, option("COL", "A column of segments.")]
 SqlDialect = Annotated[str | None, option("NAME", "Print the SQL for this dialect, and run nothing.")]
-Case = Annotated[str | None, option("exact|upper|lower", "How column names are stored. Snowflake: upper.")]
+Case = Annotated[Any, choice("exact|upper|lower", "How column names are stored. Snowflake: upper.")]
 CostRatio = Annotated[float | None, option("RATIO", "What a bad loan costs over what a good one earns.")]
 OutputFormat = Annotated[
     Format | None, typer.Option("--format", help="The default is a table on a terminal, and CSV when piped.")
 ]
 
+_FILES = "Reading files"
 _FILE_OPTIONS = {
-    "encoding": ("NAME", "If not UTF-8: cp1252, gbk..."),
-    "sheet": ("NAME", "The workbook's sheet."),
-    "decimal": (".|,", "The decimal mark, if unclear."),
-    "dates": ("dmy|mdy|ymd", "The order in 03/04/26."),
+    "encoding": Annotated[str | None, option("NAME", "If not UTF-8: cp1252, gbk...", _FILES)],
+    "sheet": Annotated[str | None, option("NAME", "The workbook's sheet.", _FILES)],
+    "delimiter": Annotated[str | None, option("CHAR|tab|space", "What separates cells, if unclear.", _FILES)],
+    "header": Annotated[bool | None, flag("--header/--no-header", "Whether the first row is names.", _FILES)],
+    "columns": Annotated[Any, option("A,B,C", "Names for a file with no header row.", _FILES, parser=_names)],
+    "decimal": Annotated[str | None, option(".|,", "The decimal mark, if unclear.", _FILES)],
+    "percent": Annotated[str | None, option("number|fraction", "Whether 13.5% is 13.5 or 0.135.", _FILES)],
+    "dates": Annotated[str | None, option("dmy|mdy|ymd", "The order in 03/04/26.", _FILES)],
 }
 
 
@@ -79,9 +99,7 @@ def reads_files(dates: bool = False) -> Callable[[_Command], _Command]:
 
         parameters = dict(inspect.signature(command, eval_str=True).parameters)
         read = parameters.pop("read")
-        for name in names:
-            annotation = Annotated[str | None, option(*_FILE_OPTIONS[name], "Reading files")]
-            parameters[name] = read.replace(name=name, annotation=annotation)
+        parameters |= {name: read.replace(name=name, annotation=_FILE_OPTIONS[name]) for name in names}
         run.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
         run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
         return run
@@ -89,7 +107,7 @@ def reads_files(dates: bool = False) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def needs(options: dict[str, Any], name: str, given: Any) -> None:
-    for dependent, value in options.items():
-        if value and not given:
-            raise OptionError(f"{dependent} goes with {name}. Add {name}, or leave {dependent} out.")
+def only_prints_sql(others: Mapping[str, object]) -> None:
+    for name, value in others.items():
+        if value:
+            raise OptionError(f"--dialect only prints SQL, so it takes no {name}. Leave one of them out.")

@@ -1,4 +1,4 @@
-"""The ways in which commands print their results."""
+"""How commands show their results. Libraries load on use, to keep `--help` quick."""
 
 from __future__ import annotations
 
@@ -17,7 +17,10 @@ from scoresql.support.progress import inform
 if TYPE_CHECKING:
     import pandas as pd
 
+    from scoresql.card import Card
+
 _PREVIEW_ROWS = 20
+_MOST_CHANGES = 12
 
 
 class Format(StrEnum):
@@ -77,6 +80,18 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
     print_frame(head[:_PREVIEW_ROWS], styles={"pd": ".4f"})
     if len(head) > _PREVIEW_ROWS:
         inform(f"These are the first {_PREVIEW_ROWS} rows. Use -o FILE or a pipe for all of them.")
+
+
+def save_card(card: Card, output: Path, replace: bool, changed_from: Card | None = None) -> None:
+    from scoresql.card.changes import card_changes
+
+    card.save(output, replace)
+    changes = card_changes(changed_from, card) if changed_from else []
+    for change in changes[:_MOST_CHANGES]:
+        inform(change)
+    if len(changes) > _MOST_CHANGES:
+        inform(f"... and {len(changes) - _MOST_CHANGES} more changes, which `scoresql compare` lists.")
+    inform(f"Wrote card {card.fingerprint} to {output}.")
 
 
 def _inert(cell: Any) -> Any:

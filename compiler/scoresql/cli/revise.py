@@ -6,24 +6,11 @@ from typing import Annotated
 import typer
 
 import scoresql
-from scoresql.cli.options import (
-    BadValue,
-    CardPath,
-    CostRatio,
-    Data,
-    Db,
-    MaybeData,
-    MaybeTarget,
-    NewCard,
-    Replace,
-    Weight,
-    argument,
-    option,
-    reads_files,
-)
-from scoresql.cli.saving import check_card_path, save_card
-from scoresql.data.options import ReadOptions
+from scoresql.cli import options as shared
+from scoresql.cli.options import argument, option, reads_files
+from scoresql.cli.printing import save_card
 from scoresql.errors import OptionError
+from scoresql.support.atomic import check_card_path
 from scoresql.support.progress import inform
 
 _Points = Annotated[float | None, typer.Option("--points", help="The score that stands for --odds.")]
@@ -34,14 +21,14 @@ _Decimals = Annotated[int | None, typer.Option(help="Decimals of the points.")]
 
 @reads_files()
 def policy(
-    card: CardPath,
+    card: shared.CardPath,
     policy: Annotated[Path, argument("POLICY", "A TOML file of bands and reasons.")],
-    output: NewCard,
-    data: MaybeData = None,
-    weight: Weight = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    output: shared.NewCard,
+    data: shared.MaybeData = None,
+    weight: shared.Weight = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Set a card's bands and the wording of its reasons. DATA is needed only for the baseline "cutoff"."""
     check_card_path(output, replace)
@@ -51,15 +38,15 @@ def policy(
 
 @reads_files()
 def baseline(
-    card: CardPath,
-    data: Data,
-    output: NewCard,
-    target: MaybeTarget = None,
-    bad_value: BadValue = None,
-    weight: Weight = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    card: shared.CardPath,
+    data: shared.Data,
+    output: shared.NewCard,
+    target: shared.MaybeTarget = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Take DATA as the population against which PSI and reasons are measured. No score changes."""
     check_card_path(output, replace)
@@ -70,8 +57,8 @@ def baseline(
 
 @reads_files()
 def rescale(
-    card: CardPath,
-    output: NewCard,
+    card: shared.CardPath,
+    output: shared.NewCard,
     data: Annotated[str | None, argument("[DATA]", "Recent data, to whose bad rate to recalibrate.")] = None,
     points: _Points = None,
     odds: _Odds = None,
@@ -79,14 +66,14 @@ def rescale(
     score_range: Annotated[
         tuple[float, float] | None, typer.Option("--range", metavar="LOW HIGH", help="Such as 300 850.")
     ] = None,
-    cost_ratio: CostRatio = None,
+    cost_ratio: shared.CostRatio = None,
     decimals: _Decimals = None,
-    target: MaybeTarget = None,
-    bad_value: BadValue = None,
-    weight: Weight = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    target: shared.MaybeTarget = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Put a card on another scale, or recalibrate it to recent data.
 
@@ -117,16 +104,16 @@ def rescale(
 @reads_files()
 def blend(
     cards: Annotated[list[Path], argument("CARD...", "Two or more cards.")],
-    output: NewCard,
+    output: shared.NewCard,
     weights: Annotated[str | None, option("W,W...", "One for each card. Default: equal.")] = None,
     data: Annotated[str | None, option("DATA", "The baseline for PSI.", name="--data")] = None,
     points: _Points = None,
     odds: _Odds = None,
     pdo: _Pdo = None,
     decimals: _Decimals = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Average several cards into one.
 
@@ -139,12 +126,9 @@ def blend(
         shares = [float(weight) for weight in weights.split(",")] if weights else None
     except ValueError:
         raise OptionError(f"Cannot read the weights {weights!r}. Write them as 0.4,0.6.") from None
+    loaded = [*map(scoresql.load, cards)]
     new = scoresql.blend(
-        [*map(scoresql.load, cards)], shares, points=points, odds=odds, pdo=pdo, decimals=decimals
+        loaded, shares, points=points, odds=odds, pdo=pdo, decimals=decimals, data=data, db=db, read=read
     )
-    if data:
-        new = scoresql.set_baseline(new, data, db=db, read=read)
-    else:
-        inform("To monitor the blend, give it a baseline: --data here, or `scoresql baseline`.")
     inform("\n".join(summary(new)))
     save_card(new, output, replace)

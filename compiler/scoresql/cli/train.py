@@ -1,34 +1,28 @@
-"""The commands that make a card: train, bins and spec."""
+"""The commands that make a card: demo, train, bins and spec."""
 
 from __future__ import annotations
 
+import itertools
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
+
+import typer
 
 import scoresql
-from scoresql.cli.options import (
-    BadValue,
-    CardPath,
-    Data,
-    Db,
-    OutputFormat,
-    Replace,
-    Weight,
-    option,
-    output_option,
-    reads_files,
+from scoresql.cli import options as shared
+from scoresql.cli.options import argument, option, output_option, reads_files
+from scoresql.cli.printing import (
+    Format,
+    chosen_format,
+    print_frame,
+    print_renderable,
+    print_text,
 )
-from scoresql.cli.printing import Format, chosen_format, print_frame, print_renderable, print_text
-from scoresql.cli.saving import check_card_path
-from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError
-from scoresql.support.atomic import write_text
+from scoresql.support.atomic import check_card_path, write_text
 from scoresql.support.names import printable
 from scoresql.support.progress import inform, step, warn
-
-if TYPE_CHECKING:
-    from scoresql.card import Card
 
 _Target = Annotated[str | None, option("COL", "The outcome column, unless the spec names it.")]
 _Exclude = Annotated[list[str] | None, option("COL", "A column to leave out. Repeatable.")]
@@ -38,16 +32,16 @@ _MOST_DROPPED_SHOWN = 25
 
 @reads_files(dates=True)
 def train(
-    data: Data,
+    data: shared.Data,
     target: _Target = None,
-    bad_value: BadValue = None,
-    weight: Weight = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
     exclude: _Exclude = None,
     spec: _Spec = None,
     output: Annotated[Path | None, output_option("The card's JSON file.")] = None,
-    db: Db = None,
-    replace: Replace = False,
-    read: ReadOptions | None = None,
+    db: shared.Db = None,
+    replace: shared.Replace = False,
+    read: shared.Read = None,
 ) -> None:
     """Train a card and print it. With --replace, also print what changed from the old one.
 
@@ -68,7 +62,7 @@ def train(
     inform(f"Saved the card to {output}." if output else "The card was not saved. Name a file with -o.")
 
 
-def _print_card(card: Card, earlier: Card | None) -> None:
+def _print_card(card: scoresql.Card, earlier: scoresql.Card | None) -> None:
     from scoresql.card.changes import card_changes
     from scoresql.card.display import card_renderable
 
@@ -91,23 +85,32 @@ def _print_card(card: Card, earlier: Card | None) -> None:
 
 @reads_files(dates=True)
 def bins(
-    data: Data,
+    data: shared.Data,
     target: _Target = None,
     feature: Annotated[list[str] | None, option("COL", "Bin only this column. Repeatable.")] = None,
-    bad_value: BadValue = None,
-    weight: Weight = None,
+    bad_value: shared.BadValue = None,
+    weight: shared.Weight = None,
     exclude: _Exclude = None,
     spec: _Spec = None,
-    db: Db = None,
-    format: OutputFormat = None,
-    read: ReadOptions | None = None,
+    db: shared.Db = None,
+    format: shared.OutputFormat = None,
+    read: shared.Read = None,
 ) -> None:
     """Show each column's bins, WOE and IV, before any fit.
 
     Example: scoresql bins loans.csv --target bad --feature age
     """
-    options: dict[str, Any] = {"features": feature or (), "bad_value": bad_value, "db": db, "read": read}
-    table = scoresql.bins(data, target, weight, exclude or (), spec, **options)
+    table = scoresql.bins(
+        data,
+        target,
+        weight,
+        exclude or (),
+        spec,
+        features=feature or (),
+        bad_value=bad_value,
+        db=db,
+        read=read,
+    )
     if chosen_format(format) is Format.TABLE:
         table = table[["feature", "iv", "bin", "count", "share", "bad_rate", "woe"]].copy()
         table.loc[table["feature"].duplicated(), ["feature", "iv"]] = None
@@ -115,9 +118,9 @@ def bins(
 
 
 def spec(
-    card: CardPath,
+    card: shared.CardPath,
     output: Annotated[Path | None, output_option("A TOML file to write.")] = None,
-    replace: Replace = False,
+    replace: shared.Replace = False,
 ) -> None:
     """Write a card out as a complete spec, to edit and train from.
 
@@ -129,3 +132,33 @@ def spec(
         inform(f"Saved the spec to {output}. Edit it, then pass it to `scoresql train` with --spec.")
     else:
         print_text(text.rstrip())
+
+
+def demo(
+    folder: Annotated[
+        Path | None, argument("[DIR]", "Where to leave the files. Default: a new scoresql-demo.")
+    ] = None,
+    rows: Annotated[int, typer.Option(min=1_000, help="Applications to score.")] = 1_000_000,
+    replace: shared.Replace = False,
+) -> None:
+    """Train a card on synthetic loans, score a million rows in DuckDB and prove them equal to Python."""
+    from rich.text import Text
+
+    from scoresql.card.display import card_renderable
+    from scoresql.demo.tour import Heading, tour
+    from scoresql.verification.mismatches import Verification
+
+    names = (Path("scoresql-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    for shown in tour(folder or next(name for name in names if not name.exists()), rows, replace):
+        if isinstance(shown, Heading):
+            print_renderable(
+                Text(f"\n{shown.title}", "bold") + Text(shown.command and f"\n$ {shown.command}", "dim")
+            )
+        elif isinstance(shown, scoresql.Card):
+            print_renderable(card_renderable(shown))
+        elif isinstance(shown, str | Verification):
+            print_text(str(shown))
+            if isinstance(shown, Verification) and not shown.ok:
+                raise typer.Exit(1)
+        else:
+            print_frame(shown, Format.TABLE, {"pd": ".4f", "psi": ".3f", "points_shift": "+.1f"})

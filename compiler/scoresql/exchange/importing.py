@@ -12,12 +12,13 @@ from pydantic import ValidationError
 from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
 from scoresql.data.options import ReadOptions
-from scoresql.errors import CardError, OptionError
+from scoresql.errors import CardError, OptionError, needs
 from scoresql.exchange import pmml_document
 from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
 from scoresql.exchange.table_reading import TableRules, read_table
+from scoresql.strategy.baseline import set_baseline
 
 MAX_BYTES = 20_000_000
 
@@ -38,14 +39,22 @@ def import_card(
     unseen: UncoveredRule = "no_score",
     closed: Side | None = None,
     special: Sequence[Value] | None = None,
+    data: Any = None,
+    target: str | None = None,
+    bad_value: object = None,
+    weight: str | None = None,
+    db: Any = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """Read a points table (a file or a table in memory), a PMML file or a fitted optbinning Scorecard.
 
     `scale` holds `points`, `odds` and `pdo`; a card with none gives no `pd`. `unseen` says what a value gets
     that the source does not cover. `closed` settles ranges such as 25-35, and `special` lists the codes of
-    rows that say only "Special".
+    rows that say only "Special". `data` gives the card its baseline, as in `set_baseline`.
     """
+    needs(
+        "--data (data=)", data, {"--target": target, "--bad-value": bad_value, "--weight": weight, "--db": db}
+    )
     if unseen not in get_args(UncoveredRule):
         raise OptionError(f"Unseen values cannot get {unseen!r}. Use 'no_score' or 'worst'.")
     if closed not in (None, *get_args(Side)):
@@ -54,7 +63,10 @@ def import_card(
     title = str(source) if isinstance(source, str | os.PathLike) else "The scorecard"
     draft = _read(source, title, TableRules(unseen, closed, special), read)
     draft.scale = stated or draft.scale
-    return build_card(draft, unseen, title)
+    card = build_card(draft, unseen, title)
+    if data is not None:
+        card = set_baseline(card, data, target, bad_value=bad_value, weight=weight, db=db, read=read)
+    return card
 
 
 def _scale(scale: Mapping[str, float]) -> Scale:

@@ -99,10 +99,12 @@ def worst_bins(bins: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(bin=frame["bin"].map(shortened)).loc[(-totals).sort_values(kind="stable").index]
 
 
-def one_table(stability: pd.DataFrame | None, others: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def one_table(stability: pd.DataFrame | None, **others: pd.DataFrame | None) -> pd.DataFrame:
     """`others` go on the score's rows. Each one's `row_count` takes the name under which it is given."""
     table = stability
     for name, other in others.items():
+        if other is None:
+            continue
         other = other.rename(columns={"row_count": name})
         other.insert(len(keys := group_keys(other)), "feature", SCORE)
         if table is None:

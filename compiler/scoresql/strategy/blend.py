@@ -3,16 +3,22 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
 
 from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value
 from scoresql.card.arguments import check_card
+from scoresql.card.base import value_text
 from scoresql.card.points import rounded, scaled_card, unrounded
 from scoresql.card.settings import wrong_settings
+from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, OptionError
 from scoresql.scoring.bins import number_indexes
+from scoresql.strategy.baseline import set_baseline
+from scoresql.support.cells import are_flags
+from scoresql.support.progress import inform
 
 _Part = tuple[Feature, float]
 """A feature with its `log_odds`, and its card's weight."""
@@ -26,11 +32,14 @@ def blend(
     odds: float | None = None,
     pdo: float | None = None,
     decimals: int | None = None,
+    data: Any = None,
+    db: Any = None,
+    read: ReadOptions | None = None,
 ) -> Card:
     """A card whose log-odds are the weighted mean of the cards', by default on the first card's scale.
 
-    Features that read the same column become one, with the cuts of all. The result has no bands, and needs
-    `set_baseline` before it is monitored, since each card's counts describe another sample.
+    Features that read the same column become one, with the cuts of all. The result has no bands. It needs
+    `data` as its baseline to be monitored, since each card's counts describe another sample.
     """
     for card in (cards := [cards] if isinstance(cards, Card) else list(cards)):
         check_card(card)
@@ -55,7 +64,11 @@ def blend(
     ]
     methods = {each.reasons.baseline for each in cards}
     reasons = Reasons(baseline="mean" if methods == {"mean"} else "given", wording=_wording(cards, card))
-    return card.replace(features=features, reasons=reasons)
+    card = card.replace(features=features, reasons=reasons)
+    if data is not None:
+        return set_baseline(card, data, db=db, read=read)
+    inform("To monitor the blend, give it a baseline: --data here, or `scoresql baseline`.")
+    return card
 
 
 def _shares(count: int, weights: Sequence[float] | None) -> list[float]:
@@ -94,12 +107,28 @@ def _wording(cards: Sequence[Card], blended: Card) -> dict[str, str]:
     return {code: text for code, text in wording.items() if code in blended.reason_codes}
 
 
-def _merged(parts: list[_Part]) -> Feature:
-    features, first = [feature for feature, _ in parts], parts[0][0]
-    if len({feature.type for feature in features}) > 1:
+def _of_one_type(features: list[Feature]) -> list[Feature]:
+    """A flag that is boolean on one card and Y or N on another becomes text, in every usual spelling."""
+    if len(types := {feature.type for feature in features}) == 1:
+        return features
+    texts = [value_text(value) for feature in features for value in feature.value_indexes]
+    if "number" in types or not are_flags(texts):
         raise CardError(
-            f"The cards read {first.name!r} as different types. Retrain one, or rename its column."
+            f"The cards read {features[0].name!r} as different types. Retrain one, or rename its column."
         )
+    return [
+        feature.replace(
+            type="text",
+            match="normalised",
+            bins=[bin.replace(values=[*map(value_text, bin.values)]) for bin in feature.bins],
+        )
+        for feature in features
+    ]
+
+
+def _merged(parts: list[_Part]) -> Feature:
+    features = _of_one_type([feature for feature, _ in parts])
+    first = features[0]
 
     def combined(indexes: Sequence[int], **shape: object) -> Bin:
         sources = [feature.bins[index] for feature, index in zip(features, indexes, strict=True)]
@@ -153,6 +182,8 @@ def _merged(parts: list[_Part]) -> Feature:
     return first.replace(
         bins=bins,
         closed=closed,
+        match="normalised" if any(feature.match == "normalised" for feature in features) else "exact",
+        percent=any(feature.percent for feature in features),
         coefficient=None,
         whole=all(feature.whole for feature in features),
         reason=next((feature.reason for feature in features if feature.reason), None),
@@ -160,6 +191,8 @@ def _merged(parts: list[_Part]) -> Feature:
 
 
 def _index_of(feature: Feature, value: Value) -> int:
+    if isinstance(value, str):
+        return feature.text_index(value)
     if feature.ranges:
         return int(number_indexes(feature, np.array([value], float))[0])
     return feature.value_indexes.get(value, feature.unseen_index)

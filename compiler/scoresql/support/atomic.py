@@ -23,6 +23,14 @@ def check_writable(path: PathLike, replace: bool) -> None:
         raise OutputError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
 
 
+def check_card_path(path: PathLike, replace: bool) -> None:
+    """A card replaces only a JSON file, so a slip never costs the data, a spec or a database."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() != ".json" and file.is_file() and file.stat().st_size:
+        raise OutputError(f"{path} exists and is no card's file. Choose a name that ends in .json.")
+    check_writable(path, replace)
+
+
 @contextmanager
 def writing(path: PathLike, replace: bool) -> Iterator[Path]:
     """Yield a draft beside `path`, and move it into place once the block succeeds."""
