@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scoresql.card import Card
-from scoresql.card.outputs import woe_columns
+from scoresql.card.arguments import woe_columns
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case

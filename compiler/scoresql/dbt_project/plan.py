@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, get_args
 
 from scoresql.card import Card
-from scoresql.card.outputs import check_outputs
+from scoresql.card.arguments import check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer

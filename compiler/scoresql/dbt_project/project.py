@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import usual_reasons
+from scoresql.card.arguments import takes_card, usual_reasons
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.dbt_project.content import files

@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, indent, tostring
 
 from scoresql.card import Bin, Card, Feature, Policy, Scale
+from scoresql.card.arguments import usual_reasons
 from scoresql.card.base import number_text, value_text
-from scoresql.card.outputs import usual_reasons
 from scoresql.exchange.pmml_document import PERCENT_EXTENSION, SCALE_EXTENSION, add
 from scoresql.exchange.pmml_spellings import LISTED, derived_fields, normalising_function
 

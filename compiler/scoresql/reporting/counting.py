@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card, ScoreBaseline
-from scoresql.card.outputs import USUAL_REASONS
+from scoresql.card.arguments import USUAL_REASONS
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.scores import scores_sql

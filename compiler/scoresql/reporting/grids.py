@@ -10,8 +10,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from scoresql.card import Feature
+from scoresql.card.arguments import USUAL_REASONS
 from scoresql.card.display import bin_label
-from scoresql.card.outputs import USUAL_REASONS
 from scoresql.codegen.packs import SCORE
 from scoresql.codegen.stability import SHIFTED, WATCH
 from scoresql.monitoring.summary import labelled

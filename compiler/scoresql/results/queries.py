@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import check_outputs, check_woe_outputs
+from scoresql.card.arguments import check_outputs, check_woe_outputs, takes_card
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql

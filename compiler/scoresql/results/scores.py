@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import check_outputs, check_woe_outputs, woe_columns
+from scoresql.card.arguments import check_outputs, check_woe_outputs, takes_card, woe_columns
 from scoresql.codegen.scores import scores_sql
 from scoresql.data.destination import Destination
 from scoresql.data.options import ReadOptions

@@ -8,8 +8,7 @@ from numbers import Real
 from typing import Any
 
 from scoresql.card import Bin, Card, Feature
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import check_outputs
+from scoresql.card.arguments import check_outputs, takes_card
 from scoresql.errors import DataError
 from scoresql.support.names import match_columns
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
+from scoresql.card.arguments import check_outputs, takes_card, usual_reasons
 from scoresql.card.base import number_text
-from scoresql.card.outputs import check_outputs, usual_reasons
 from scoresql.codegen.scores import scores_query
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.scoring.batch import card_indexes, score_columns

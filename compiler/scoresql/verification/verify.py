@@ -8,8 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import MAX_REASONS, usual_reasons
+from scoresql.card.arguments import MAX_REASONS, takes_card, usual_reasons
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, Writer, form
