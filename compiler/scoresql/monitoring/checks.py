@@ -3,19 +3,19 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.periods import Every
-from scoresql.data.options import ReadOptions
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError, listing, needs
 from scoresql.monitoring import summary
 from scoresql.monitoring.performance import performance
 from scoresql.monitoring.stability import monitor
 from scoresql.monitoring.stored import check_scores
+from scoresql.sample.definition import TargetValues
 from scoresql.support.progress import inform
 
 
@@ -51,7 +51,7 @@ class Checks:
 @takes_card
 def run_checks(
     card: Card,
-    data: Any,
+    data: Data,
     period: str | None = None,
     by: str | None = None,
     *,
@@ -59,17 +59,18 @@ def run_checks(
     latest: bool = False,
     fail_if_shifted: bool = True,
     stored: str | None = None,
-    stored_in: Any = None,
+    stored_in: Data | None = None,
     key: str | Iterable[str] = (),
-    baseline: Any = None,
+    baseline: Data | None = None,
     baseline_period: str | None = None,
     bins: bool = False,
     explain: bool = False,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     bands: bool = False,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Checks:
     """Run `monitor`, `performance` (given a `target`) and `check_scores` (given `stored`), and pass or fail.
@@ -77,7 +78,9 @@ def run_checks(
     It fails if the score or a feature has shifted, if there are no rows, or if the column `stored` does not
     hold the card's score. `latest` checks only the last period. Performance is measured but never fails.
     """
-    needs("--target (target=)", target, {"--bands": bands, "--bad-value": bad_value})
+    needs(
+        "--target (target=)", target, {"--bands": bands, "--bad-value": bad_value, "--good-value": good_value}
+    )
     needs("--stored (stored=)", stored, {"--stored-in": stored_in, "--key": key or None})
     needs("--period (period=)", period, {"--latest": latest})
     if bins and bands:
@@ -91,7 +94,9 @@ def run_checks(
         tables["bins"] = drift(bins=True, baseline=baseline, baseline_period=baseline_period)
     if target:
         measure = partial(performance, card, data, target, period, by, every=every, db=db, read=read)
-        tables["bands" if bands else "performance"] = measure(bands=bands, bad_value=bad_value, weight=weight)
+        tables["bands" if bands else "performance"] = measure(
+            bands=bands, bad_value=bad_value, good_value=good_value, weight=weight
+        )
     if stored:
         tables["stored"] = check_scores(
             card, data, stored, period, by, every=every, scores=stored_in, key=key, db=db, read=read

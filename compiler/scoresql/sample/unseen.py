@@ -10,7 +10,7 @@ from scoresql.card.base import value_text
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.unseen import unseen_sql
 from scoresql.scoring.bins import Indexes
-from scoresql.support.columns import Column, as_flags, as_numbers, as_text
+from scoresql.support.columns import Column, as_numbers, as_text, value_type
 from scoresql.support.names import folded
 from scoresql.support.progress import warn
 from scoresql.warehouse.database import Database
@@ -30,8 +30,9 @@ def unseen_in_columns(card: Card, columns: Mapping[str, Column], indexes: Sequen
     found = []
     for feature, bins in zip(card.features, indexes, strict=True):
         if (rows := bins == feature.unseen_index).any():
-            read = {"text": as_text, "number": as_numbers, "boolean": as_flags}[feature.type]
-            counts = pc.value_counts(read(columns[feature.name].filter(rows), feature.name))
+            column = columns[feature.name].filter(rows)
+            is_text = feature.type == "text" or value_type(column) == "text"
+            counts = pc.value_counts((as_text if is_text else as_numbers)(column, feature.name))
             top = counts.take(pc.array_sort_indices(counts.field("counts"), "descending")[:_MOST_VALUES])
             values = {_spelling(each["values"]): each["counts"] for each in top.to_pylist()}
             found.append(Unseen(feature.name, int(rows.sum()), values))
@@ -44,7 +45,7 @@ def unseen_in_database(card: Card, database: Database, relation: Relation) -> li
         position, text, rows, feature_rows = row.values()
         feature = card.features[position]
         values = found.setdefault(position, Unseen(feature.name, int(feature_rows), {})).values
-        spelling = _spelling(text if text is None or feature.type == "text" else float(text))
+        spelling = _spelling(float(text) if text and feature.type == "number" else text)
         values[spelling] = values.get(spelling, 0) + rows
     return list(found.values())
 

@@ -10,7 +10,7 @@ from scoresql.card import Card
 from scoresql.card.arguments import MAX_REASONS, takes_card, usual_reasons
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.writer import Sql, Writer, form
+from scoresql.codegen.writer import Sql, form
 from scoresql.data.dataset import Dataset, features_of
 from scoresql.data.engine import Engine
 from scoresql.data.opening import open_engine, open_on
@@ -21,8 +21,7 @@ from scoresql.support.names import as_names
 from scoresql.support.progress import step
 from scoresql.verification.deployed import Deployed
 from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_mismatches
-from scoresql.verification.probes import Probes, make_probes, storages_for
-from scoresql.warehouse.database import Database
+from scoresql.verification.probes import Probes, Storage, make_probes, storages_for
 from scoresql.warehouse.duck import DuckDB
 
 
@@ -51,26 +50,33 @@ def verified(
     # A missing column is reported before any long work.
     relation = dataset.relation(features_of(card), [*card.feature_names, *key]) if dataset else None
     with ExitStack() as stack:
-        check = _Check(card, engine.database, sql, stack)
-        check.probes(relation)
+        check = _Check(card, engine, sql, stack)
+        check.probes(dataset)
         if dataset and relation:
             check.data(dataset, relation, key)
     return check.outcome
 
 
 class _Check:
-    def __init__(self, card: Card, database: Database, sql: str | None, stack: ExitStack) -> None:
-        self.stack = stack
-        self.card, self.database, self.writer = card, database, Writer(database.dialect)
+    def __init__(self, card: Card, engine: Engine, sql: str | None, stack: ExitStack) -> None:
+        self.card, self.engine, self.stack = card, engine, stack
+        self.database, self.writer = engine.database, engine.writer
         self.deployed = None if sql is None else Deployed(sql, self.writer)
-        self.outcome = Verification(card.fingerprint, database.dialect)
+        self.outcome = Verification(card.fingerprint, self.database.dialect)
 
-    def probes(self, data: Relation | None) -> None:
+    def probes(self, dataset: Dataset | None) -> None:
         step("Checking probe rows")
+        card, storages = self.card, storages_for(self.card)
         # The plain query is the one most often deployed, and has fewer steps than the full one.
-        runs = [(storage, True) for storage in storages_for(self.card)]
-        for storage, full in runs if self.deployed else [*runs, (runs[0][0], False)]:
-            probes = make_probes(self.card, storage, self.writer)
+        runs = [*((storage, True) for storage in storages), (storages[0], False)]
+        narrow: dict[str, Storage] = {}
+        if self.deployed:
+            # A query is compiled either for 32-bit floats or for all other numbers, so follow the data.
+            runs = [(storage, True) for storage in storages if storage != "FLOAT"]
+            numbers = [feature.name for feature in card.features if feature.type == "number"]
+            narrow = {name: "FLOAT" for name in numbers if dataset and dataset.kind(name) == "float32"}
+        for storage, full in runs:
+            probes = make_probes(card, storage, self.writer, overrides=narrow)
             relation = probes.relation(self.writer, self._rows(probes))
             columns = probes.columns()
             for (order,), outputs, reasons in self._run(relation, [relation.raw("scoresql_probe")], full):
@@ -110,7 +116,9 @@ class _Check:
         keep = {f"verify {n}": sql for n, sql in enumerate(carried)}
         reasons = usual_reasons(card) if full else 0
         if self.deployed:
-            features = {feature.name: relation.column(feature.name) for feature in card.features}
+            # It meets a table's columns as they are stored, and a file's once they have been read.
+            column = relation.column if self.engine.db is None else relation.raw
+            features = {name: column(name) for name in card.feature_names}
             sql = self.deployed.sql(relation, features, keep)
         else:
             sql = scores_sql(card, relation, keep, full, reasons)
