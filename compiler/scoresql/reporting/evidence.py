@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card, Feature
-from scoresql.card.outputs import USUAL_REASONS
+from scoresql.card.arguments import USUAL_REASONS
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.scores import scores_sql
