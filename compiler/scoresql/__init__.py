@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     from scoresql.strategy.policy import set_cutoff as set_cutoff
     from scoresql.strategy.policy import set_policy as set_policy
     from scoresql.strategy.rescale import rescale as rescale
-    from scoresql.training.explore import bins as bins
-    from scoresql.training.spec_text import to_spec as to_spec
+    from scoresql.training.complete_spec import to_spec as to_spec
+    from scoresql.training.train import bins as bins
     from scoresql.training.train import train as train
     from scoresql.verification.standalone import verify_sql as verify_sql
     from scoresql.verification.verify import verify as verify
@@ -47,8 +47,8 @@ _HOMES = {
     "load": "card",
     "score_one": "scoring.single",
     "train": "training.train",
-    "bins": "training.explore",
-    "to_spec": "training.spec_text",
+    "bins": "training.train",
+    "to_spec": "training.complete_spec",
     "ReadOptions": "data.options",
     "to_sql": "results.queries",
     "woe_sql": "results.queries",

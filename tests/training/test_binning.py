@@ -3,18 +3,18 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import scoresql
-from scoresql.training.cuts import roundest
-from scoresql.training.partition import SHAPES, best_partition, spans
+from scoresql.training.binning.cuts import SHAPES, best_partition, roundest, spans
 from tests.training.books import (
     assert_valid,
     auc,
     bin_of,
     book,
     counted,
+    dropped,
     feature,
     noticed,
     outcomes,
@@ -160,7 +160,7 @@ def test_fixed_cuts_are_kept_and_a_direction_binds_their_points():
 def test_rare_levels_are_pooled_and_spellings_share_a_bin():
     card = train(counted(("own", 400, 20), (" Own ", 80, 5), ("rent", 350, 143), ("boat", 1, 1)))
     bins = feature(card).value_indexes
-    assert bins["own"] == bins[" Own "] == bins["Own"] != bins["rent"] and "boat" in bins
+    assert bins["own"] == bins[" Own "] == feature(card).text_index("Own") != bins["rent"] and "boat" in bins
     assert_valid(card)
 
 
@@ -208,3 +208,58 @@ def test_bins_can_be_explored_before_a_fit():
     assert set(table["feature"]) == {"age", "income", "home", "debt", "noise"}
     assert table["iv"].is_monotonic_decreasing and (table.groupby("feature")["count"].sum() == 4000).all()
     assert set(scoresql.bins(book(), "bad", features="AGE")["feature"]) == {"age"}
+
+
+def with_codes(levels, rows, seed, rare=0.3):
+    """A book with a column x of the numbers from 0 to `levels` - 1, which bear on the outcome."""
+    random, data = np.random.default_rng(seed), book(rows, seed)
+    x = random.integers(1, levels, rows) * (
+        random.random(rows) < rare + 0.1 * rare * (seed % 5 - 2) * data["bad"]
+    )
+    return data.assign(x=pd.Series(x, dtype="Int64").mask(random.random(rows) < seed % 3 / 20))
+
+
+def assert_same_scores(tables, **features):
+    cards = [train(table, **features) for table in tables]
+    scores = [scoresql.score(card, table, points=True) for card, table in zip(cards, tables, strict=True)]
+    assert all(each.equals(scores[0]) for each in scores)
+    assert all(dropped(card) == dropped(cards[0]) for card in cards)
+
+
+@given(st.integers(0, 999), st.sampled_from([300, 3000]), st.sampled_from([0.004, 0.06, 0.4, 0.8]))
+@settings(max_examples=25)
+def test_a_flag_gets_the_same_points_however_it_is_stored(seed, rows, rare):
+    data = with_codes(2, rows, seed, rare)
+    mixed = (
+        data["x"]
+        .map({0: "no", 1: "Y"})
+        .fillna("n/a")
+        .where(data.index % 2 == 0, data["x"].map({0: " F", 1: "t"}))
+    )
+    forms = [data["x"], data["x"].astype("boolean"), data["x"].map({0: "N", 1: "Y"}), mixed]
+    assert_same_scores([data.assign(x=form) for form in forms])
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 14, 130]))
+@settings(max_examples=15)
+def test_codes_get_the_same_points_as_text_and_as_integers(seed, levels):
+    data = with_codes(levels, 3000, seed, 0.8)
+    texts = [data["x"].map(form.format, na_action="ignore") for form in ("{:02.0f}", "{:.0f}")]
+    assert_same_scores(
+        [data, *(data.assign(x=text) for text in texts)], x={"type": "categorical", "use": True}
+    )
+
+
+def test_blank_text_is_missing_unless_the_spec_lists_it():
+    data = counted(("a", 300, 20), ("NA", 200, 60), (" ", 20, 20), ("NULL", 20, 20), ("\\N", 20, 20))
+    card = train(data)
+    assert set(feature(card).value_indexes) == {"a", "NA"} and bin_of(card, "missing").count == 120
+    assert bin_of(train(data, x={"groups": ["a", "NA", "null"]}), "missing").count == 80
+    assert len(feature(train(data, x={"match": "exact"})).value_indexes) == 5
+
+
+def test_the_specs_values_match_other_spellings_and_may_tell_them_apart():
+    data = counted(("RENT", 200, 60), ("Rent", 200, 20), (" own", 300, 10), ("Refused", 30, 30))
+    card = train(data, x={"groups": ["rent", "Own"], "special": "refused"})
+    assert feature(card).counts == (480, 310, 60, 0)
+    assert feature(train(data, x={"groups": ["RENT", "Rent", "own"]})).counts == (260, 220, 310, 60)

@@ -13,10 +13,10 @@ from scoresql.errors import DataError
 from scoresql.scoring.batch import card_indexes
 from scoresql.support import threads
 from scoresql.tables import Table
-from scoresql.training import search
-from scoresql.training.crossing import BinDesign
+from scoresql.training.fit import regression, selection
+from scoresql.training.fit.joint import BinDesign
+from scoresql.training.fit.regression import logit_derivatives
 from scoresql.training.outcomes import Outcomes
-from scoresql.training.regression import logit_slopes
 from tests.training.books import (
     assert_valid,
     auc,
@@ -39,7 +39,9 @@ def test_the_default_card_is_valid_calibrated_and_free_of_noise():
     assert auc(card, fresh) > card.training.development.auc - 0.02
 
 
-def test_the_classic_fit_is_the_textbook_one():
+@pytest.mark.parametrize("block", [16_384, 700], ids=["whole", "in blocks"])
+def test_the_classic_fit_is_the_textbook_one(block, monkeypatch):
+    monkeypatch.setattr(regression, "_BLOCK", block)
     data = book().assign(w=np.random.default_rng(0).integers(1, 4, 4000))
     card = scoresql.train(data, "bad", "w", spec={"fit": "classic"})
     design = sm.add_constant(scoresql.woe(card, data).to_numpy())
@@ -71,8 +73,8 @@ def test_packed_tables_equal_a_column_for_each_bin(sizes, rows):
     indexes = [random.integers(0, size, rows).astype(np.int16) for size in sizes]
     known, place = Outcomes(random.random(rows), random.random(rows), 0.7), random.normal(size=1 + sum(sizes))
     dense = np.vstack([np.ones(rows), *(np.eye(size)[:, i] for size, i in zip(sizes, indexes, strict=True))])
-    found = BinDesign(indexes, sizes, known).slopes(place)
-    for packed, plain in zip(found, logit_slopes(dense, known, place), strict=True):
+    found = BinDesign(indexes, sizes, known).derivatives(place)
+    for packed, plain in zip(found, logit_derivatives(dense, known, place), strict=True):
         np.testing.assert_allclose(packed, plain, atol=1e-4)
 
 
@@ -139,7 +141,7 @@ def test_every_kind_of_table_gives_the_same_file(tmp_path):
 def test_a_large_sample_is_searched_in_part_and_fitted_whole(monkeypatch, tmp_path):
     data = book(20_000)
     whole = train(data)
-    monkeypatch.setattr(search, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(selection, "_MOST_ROWS", 3000)
     monkeypatch.setattr(threads, "_PARALLEL_ROWS", 1)
     card = train(data)
     assert_valid(card)

@@ -67,5 +67,5 @@ def test_a_raw_export_gives_no_identifier_date_or_plain_leak(shared_data):
     card = scoresql.train(path, "loan_status", bad_value="Charged Off")
     why = dropped(card)
     assert all("looks like" in why[name] for name in ("id", "member_id", "url", "desc", "issue_d"))
-    assert all("target away" in why[name] for name in ("recoveries", "out_prncp"))
+    assert all("target leakage" in why[name] for name in ("recoveries", "out_prncp"))
     assert noticed(card, "but 'Charged Off' count as good")

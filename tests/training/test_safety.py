@@ -59,7 +59,7 @@ def test_amounts_are_not_taken_for_identifiers_and_an_identifier_can_be_asked_fo
 def test_a_leak_is_held_out_and_named_and_can_be_forced_in(leak):
     data = book().assign(after=lambda d: leak(d["bad"].to_numpy()))
     card, forced = train(data), train(data, after={"use": True})
-    assert card.features == train(book()).features and noticed(card, "giving the target away: 'after'")
+    assert card.features == train(book()).features and noticed(card, "likely target leakage: 'after'")
     assert "after" in forced.feature_names and noticed(forced, "'after' was forced in, though")
 
 

@@ -1,10 +1,46 @@
 """The record of how a card was trained. Nothing here affects a score, and nothing describes an applicant."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value
+
+
+class DropReason(StrEnum):
+    """Why a column is not on the card. Each value is the form of a sentence."""
+
+    ROLE = "it is {}"
+    EXCLUDED = "it was excluded"
+    TYPE = "it holds {}"
+    CONSTANT = "it is constant"
+    IDENTIFIER = "it looks like an identifier"
+    DATE = "it looks like a date"
+    FREE_TEXT = "it looks like free text"
+    LEAKAGE = "it is likely target leakage"
+    EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"
+    TOO_FEW_ROWS = "too few rows have a usable value to fill a bin of min_share = {:g}"
+    NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads"
+    LOW_IV = "its IV of {:.4f} is below min_iv = {:g}"
+    NOISE = "its bins differ no more than a search for cuts would find in noise"
+    P_VALUE = "its p-value of {:.2g} is above max_p_value = {:g}"
+    WRONG_SIGN = "its coefficient has the wrong sign beside the selected features"
+    CORRELATION = "its correlation of {:.2f} with {!r} is above max_correlation = {:g}"
+    VIF = "its VIF of {:.1f} is above max_vif = {:g}"
+    COLLINEAR = "it is collinear with the other features"
+    LOW_ADDED_IV = "it adds less than min_added_iv = {:g} to the selected features"
+    CARD_FULL = "the card is full, at max_features = {}"
+
+    def given(self, *details: object) -> "Dropped":
+        return Dropped(self, self.format(*details))
+
+
+class Dropped(NamedTuple):
+    reason: DropReason
+    """For code to test."""
+    text: str
+    """For people to read."""
 
 
 class Candidate(Frozen):

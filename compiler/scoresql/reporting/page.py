@@ -111,6 +111,6 @@ def _cutoffs(evidence: Evidence) -> list[dict[Any, Any]]:
 def _spec(evidence: Evidence) -> list[str]:
     if not evidence.card.training or not evidence.card.training.spec:
         return []
-    from scoresql.training.spec_text import to_spec
+    from scoresql.training.complete_spec import to_spec
 
     return to_spec(evidence.card).split("\n")

@@ -1,15 +1,44 @@
 """A trained card as a complete spec, to edit and train from."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import tomlkit
 
 from scoresql.card import Card, Feature
-from scoresql.training.binned import Binned
-from scoresql.training.spec import Spec
+from scoresql.card.arguments import takes_card
+from scoresql.errors import CardError
+from scoresql.support.names import printable
+
+if TYPE_CHECKING:
+    # Writing a card's spec need not wait for NumPy and SciPy.
+    from scoresql.training.binning.coarse import CoarseClassing
+    from scoresql.training.spec import Spec
+
+
+@takes_card
+def to_spec(card: Card) -> str:
+    """The TOML text of a spec that trains this card again from the same data. Edit it to change the card."""
+    if not card.training or not card.training.spec:
+        raise CardError("The card was not trained by scoresql, so it has no spec. Write one, and train.")
+    content: dict[str, Any] = dict(card.training.spec)
+    sections = content.pop("features", {})
+    dropped = {each.name: each.dropped for each in card.training.candidates}
+    features = tomlkit.table(is_super_table=True)
+    for name, settings in sections.items():
+        section = tomlkit.item(settings)
+        if "groups" in settings:
+            section["groups"].multiline(True)
+        if reason := dropped.get(name):
+            section.value.item("use").comment(printable(reason))
+        features[name] = section
+    document = tomlkit.document()
+    document.update(content | {"features": features})
+    return tomlkit.dumps(document)
 
 
 def complete_spec(
-    spec: Spec, card: Card, features: Sequence[Binned], dropped: Iterable[str]
+    spec: "Spec", card: Card, features: Sequence["CoarseClassing"], dropped: Iterable[str]
 ) -> dict[str, Any]:
     """Every setting, with the card's bins fixed, its features forced in and all other columns out."""
     content = spec.model_dump(mode="json", exclude_none=True, exclude={"features"})
@@ -18,8 +47,8 @@ def complete_spec(
         for name, rules in spec.features.items()
     }
     sections = {}
-    for feature, binned in zip(card.features, features, strict=True):
-        fixed = {"use": True, **_fixed_bins(feature, binned)}
+    for feature, classing in zip(card.features, features, strict=True):
+        fixed = {"use": True, **_fixed_bins(feature, classing)}
         sections[feature.name] = fixed | given.get(feature.name, {}) | fixed
     for name in dropped:
         if name not in spec.roles and name not in spec.exclude:
@@ -28,14 +57,13 @@ def complete_spec(
     return tidy
 
 
-def _fixed_bins(feature: Feature, binned: Binned) -> dict[str, Any]:
+def _fixed_bins(feature: Feature, classing: "CoarseClassing") -> dict[str, Any]:
     if feature.ranges:
-        direction = (
-            {} if binned.direction == "free" and binned.fine.rules.fixed else {"direction": binned.direction}
-        )
+        unstated = classing.direction == "free" and classing.fine.rules.fixed
+        direction = {} if unstated else {"direction": classing.direction}
         return {"type": "numeric", "cuts": list(feature.cuts), **direction}
     groups = [list(bin.values) for bin in feature.bins if bin.kind == "category"]
-    credibility = {"credibility": binned.credibility} if binned.credibility < 1 else {}
+    credibility = {"credibility": classing.credibility} if classing.credibility < 1 else {}
     return {"type": "categorical", "groups": groups, **credibility} if groups else {}
 
 

@@ -2,47 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scoresql.card.record import Performance
+from scoresql.card.record import Dropped, DropReason, Performance
 from scoresql.errors import listing
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI
-from scoresql.training import screening
-from scoresql.training.binned import NEUTRAL, Binned
-from scoresql.training.binning import against_direction
-from scoresql.training.candidates import Screened
+from scoresql.training.binning.coarse import NEUTRAL, CoarseClassing, against_direction
+from scoresql.training.binning.fine import Screened
 from scoresql.training.outcomes import Outcomes
 from scoresql.training.spec import Spec
 
 if TYPE_CHECKING:
     # `bins` uses this module too, and need not wait for statsmodels.
-    from scoresql.training.fitting import Model
+    from scoresql.training.fit.develop import Model
 
-_HIGH_IV = 1.0
-_FEW_OF_A_CLASS = 50
+_HIGH_IV = 1.0  # Few columns that are known at application reach this.
+_FEW_OF_A_CLASS = 50  # With fewer, the standard errors are as large as most WOE.
 
 
-def about_columns(screened: list[Screened]) -> list[str]:
-    """The columns that were held out for safety."""
+def about_columns(screened: list[Screened], dropped: Container[str]) -> list[str]:
+    """The columns that were excluded for safety, and doubts about the values of those not `dropped`."""
     notices = []
-    if leaks := [each.name for each in screened if each.dropped == screening.LEAK]:
+    if leaks := [
+        each.name for each in screened if each.dropped and each.dropped.reason is DropReason.LEAKAGE
+    ]:
         notices.append(
-            f"Held out for all but giving the target away: {listing(leaks, 30)}. Look for other columns from "
-            "after the outcome. If one is truly known at application, give it use = true in the spec."
+            f"Excluded as likely target leakage: {listing(leaks, 30)}. Look for other columns from after "
+            "the outcome. If one is truly known at application, give it use = true in the spec."
         )
+    screened = [each for each in screened if each.name not in dropped]
     notices += [
-        f"Held out {each.name!r}: {each.dropped}. Correct the column, "
-        'or give it type = "numeric" or "categorical" in the spec.'
-        for each in screened
-        if (each.dropped or "").startswith(screening.NUMBERS)
+        f"{each.name!r} was forced in, though {DropReason.LEAKAGE}." for each in screened if each.leaks
     ]
-    return notices
-
-
-def about_values(screened: list[Screened]) -> list[str]:
-    notices = [doubt for each in screened for doubt in each.doubts]
     coded: dict[str, list[str]] = {}
     for each in screened:
         if each.likely_codes:
@@ -54,13 +48,13 @@ def about_values(screened: list[Screened]) -> list[str]:
     ]
 
 
-def about_features(model: Model, screened: list[Screened], spec: Spec, dropped: dict[str, str]) -> list[str]:
-    notices = about_values([each for each in screened if each.name not in dropped])
-    for each in model.features:
-        notices += _about_bins(each, spec)
+def about_features(model: Model, spec: Spec, dropped: dict[str, str]) -> list[str]:
+    notices = [notice for each in model.features for notice in _about_bins(each, spec)]
     if high := [f"{each.name!r} ({each.iv:.2f})" for each in model.features if each.iv > _HIGH_IV]:
         notices.append(f"Very high IV: {', '.join(high[:20])}. Check that each is known at application.")
-    notices += [f"{name!r} was forced in, but earns no points: {why}." for name, why in model.faults.items()]
+    notices += [
+        f"{name!r} was forced in, but earns no points: {why.text}." for name, why in model.violations.items()
+    ]
     notices += [
         f"{name!r} has bins in the spec, but was dropped: {dropped[name]}. Give it use = true to keep it."
         for name, rules in spec.features.items()
@@ -69,39 +63,41 @@ def about_features(model: Model, screened: list[Screened], spec: Spec, dropped: 
     return notices
 
 
-def _about_bins(binned: Binned, spec: Spec) -> list[str]:
-    name, rules, count = binned.name, binned.fine.rules, binned.ordinary
+def _about_bins(classing: CoarseClassing, spec: Spec) -> list[str]:
+    name, rules, count = classing.name, classing.fine.rules, classing.ordinary
     notices = []
-    thin = (binned.sources == NEUTRAL) & (binned.counts > 0)
+    thin = (classing.sources == NEUTRAL) & (classing.counts > 0)
     thin[-1] = False
     if rules.missing == "neutral" or rules.missing_as is not None:
-        thin[binned.lookup[binned.fine.feature.missing_index]] = False
+        thin[classing.lookup[classing.fine.feature.missing_index]] = False
     # A handful of rows at an ordinary bad rate is not worth a word.
-    if (thin & (binned.bads * binned.fine.evidence >= 5) & (binned.bads > binned.goods)).any():
+    if (thin & (classing.bads * classing.fine.weight_scale >= 5) & (classing.bads > classing.goods)).any():
         notices.append(
             f"{name!r} has a missing or special bin that is mostly bad, but too small to earn points. "
             'It is neutral; consider missing = "worst" in the spec.'
         )
     if not rules.fixed:
         return notices
-    feature = binned.feature()
-    pure = (binned.goods[:count] == 0) | (binned.bads[:count] == 0)
+    if rules.groups and rules.credibility is None and (left := classing.counts[-1]):
+        notices.append(f"{name!r} has {left:,.0f} rows in none of its groups. They score as unseen.")
+    feature = classing.feature()
+    pure = (classing.goods[:count] == 0) | (classing.bads[:count] == 0)
     for marked, what in (
         (pure, "without both goods and bads, so its WOE is shrunk towards 0"),
-        (binned.small & ~pure, f"though under min_share = {rules.min_share:g}"),
+        (classing.small & ~pure, f"though under min_share = {rules.min_share:g}"),
     ):
         if labels := [feature.label(feature.bins[i]) for i in np.flatnonzero(marked)]:
             notices.append(f"{name!r} keeps the fixed bin {listing(labels)} {what}.")
-    if feature.ranges and against_direction(binned).any():
+    if feature.ranges and against_direction(classing).any():
         result = "the points keep to it" if spec.fit == "joint" else "nor do the points"
         notices.append(
-            f'The bad rate in the fixed bins of {name!r} does not follow direction = "{binned.direction}"; '
+            f'The bad rate in the fixed bins of {name!r} does not follow direction = "{classing.direction}"; '
             f"{result}."
         )
     elif (
         feature.ranges
         and rules.direction == "auto"
-        and len(set(np.sign(np.diff(binned.woe[:count]))) - {0}) > 1
+        and len(set(np.sign(np.diff(classing.woe[:count]))) - {0}) > 1
     ):
         notices.append(f"With its fixed cuts, {name!r} is not monotone. Give it a direction, or other cuts.")
     return notices
@@ -109,7 +105,7 @@ def _about_bins(binned: Binned, spec: Spec) -> list[str]:
 
 def about_performance(development: Performance, holdout: Performance | None, known: Outcomes) -> list[str]:
     notices = []
-    rarer = min(known.bad_rate, 1 - known.bad_rate) * known.total * known.evidence
+    rarer = min(known.bad_rate, 1 - known.bad_rate) * known.total * known.weight_scale
     if rarer < _FEW_OF_A_CLASS:
         notices.append(f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain.")
     if (gini := (holdout or development).gini) < WEAK_GINI:
@@ -122,14 +118,13 @@ def about_performance(development: Performance, holdout: Performance | None, kno
     return notices
 
 
-def no_features(dropped: dict[str, str]) -> str:
+def no_features(dropped: dict[str, Dropped]) -> str:
     if not dropped:
         return "The data has no column but the target. Add the columns to score on."
     # Those that a setting could bring back come first.
-    names = sorted(
-        dropped, key=lambda name: (dropped[name] != screening.LEAK, dropped[name].startswith("it "))
-    )
-    lines = [f"  {name}: {dropped[name]}" for name in names[:15]]
+    order = [DropReason.LEAKAGE, *reversed(DropReason)]
+    names = sorted(dropped, key=lambda name: order.index(dropped[name].reason))
+    lines = [f"  {name}: {dropped[name].text}" for name in names[:15]]
     lines += [f"  and {len(names) - 15:,} more"] if len(names) > 15 else []
     remedy = "Use more rows or other columns, or force a feature in with use = true in the spec."
     return "\n".join(["No column can be a feature.", *lines, remedy])

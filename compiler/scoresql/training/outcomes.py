@@ -1,4 +1,4 @@
-"""What each row counts for, as a good and as a bad."""
+"""The weight of each row as a good and as a bad."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 
 from scoresql.support.columns import Floats
 
-Rows = NDArray[np.intp] | NDArray[np.bool_] | slice
+Positions = NDArray[np.intp]
+Rows = Positions | NDArray[np.bool_] | slice
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """A row with no outcome weighs nothing on either side, and an inferred one may weigh on both."""
+    """A row with no outcome has no weight in either class, and an inferred one may have weight in both."""
 
     goods: Floats
     bads: Floats
-    evidence: float = 1.0
-    """The observations that one unit of weight is worth, which sets standard errors and shrinkage."""
+    weight_scale: float = 1.0
+    """The observations that one unit of weight stands for. It sets standard errors and shrinkage."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -35,7 +36,7 @@ class Outcomes:
     @property
     def information(self) -> float:
         """The inverse variance of the sample's log-odds: about the number of bads, when they are rare."""
-        return self.evidence * self.total * self.bad_rate * (1 - self.bad_rate)
+        return self.weight_scale * self.total * self.bad_rate * (1 - self.bad_rate)
 
     @cached_property
     def even(self) -> bool:
@@ -43,24 +44,25 @@ class Outcomes:
         return bool(self.weights.min() == self.weights.max())
 
     def take(self, rows: Rows) -> "Outcomes":
-        return Outcomes(self.goods[rows], self.bads[rows], self.evidence)
+        return Outcomes(self.goods[rows], self.bads[rows], self.weight_scale)
 
     def tally(self, codes: NDArray[np.integer], size: int) -> tuple[Floats, Floats]:
         """The goods and the bads under each code."""
         codes = codes.astype(np.intp)
         return sums(codes, self.goods, size), sums(codes, self.bads, size)
 
-    def worth(self, information: float) -> "Outcomes":
-        """The same weights, taken to hold just this much information."""
-        return Outcomes(self.goods, self.bads, self.evidence * information / self.information)
+    def with_information(self, information: float) -> "Outcomes":
+        """The same weights, scaled to hold this much Fisher information."""
+        return Outcomes(self.goods, self.bads, self.weight_scale * information / self.information)
 
     def relative(self) -> "Outcomes":
-        """The same weights, worth only what Kish's effective numbers of goods and bads are worth."""
-        return self.worth(1 / sum(float(side @ side / side.sum() ** 2) for side in (self.goods, self.bads)))
+        """The same weights, scaled to Kish's effective numbers of goods and bads."""
+        variance = sum(float(side @ side / side.sum() ** 2) for side in (self.goods, self.bads))
+        return self.with_information(1 / variance)
 
     def scaled(self, goods: float, bads: float) -> "Outcomes":
-        """Each class weighted up or down, which teaches nothing new."""
-        return Outcomes(self.goods * goods, self.bads * bads).worth(self.information)
+        """Each class weighted up or down, which adds no information."""
+        return Outcomes(self.goods * goods, self.bads * bads).with_information(self.information)
 
 
 def sums(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:

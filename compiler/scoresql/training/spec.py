@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from scoresql.card.base import Flag, Many, Name, Number, Text, Value
+from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content
 from scoresql.support.names import as_names
@@ -49,6 +50,7 @@ class Binning(Section):
     special: Groups = ()
     missing: MissingRule = "own"
     unseen: UnseenRule = "neutral"
+    match: Match = "normalised"
 
 
 class FeatureSpec(Binning):
@@ -60,7 +62,7 @@ class FeatureSpec(Binning):
     missing_as: Value | None = None
     """A value whose points NULL shares."""
     credibility: Annotated[Number, Field(ge=0.001, le=1)] | None = None
-    """The share of the groups' apparent effect that the joint fit believes."""
+    """The share of the groups' apparent effect that the joint fit keeps."""
     reason: Name | None = None
     description: Text | None = None
 

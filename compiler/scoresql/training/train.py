@@ -1,8 +1,10 @@
-"""Training a card."""
+"""Training a card, and looking at its bins before any fit."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,7 @@ from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Performance, Training
+from scoresql.card.table import points_table
 from scoresql.data.options import ReadOptions
 from scoresql.errors import DataError, OptionError
 from scoresql.scoring.baseline import score_baseline
@@ -20,15 +23,19 @@ from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.sources import open_source
 from scoresql.support.metrics import separation
-from scoresql.support.progress import warn
+from scoresql.support.names import as_names
+from scoresql.support.progress import inform, warn
+from scoresql.training.binning.coarse import univariate_classing
+from scoresql.training.binning.fine import screen
 from scoresql.training.complete_spec import complete_spec
-from scoresql.training.develop import Developed, develop
-from scoresql.training.fitting import Model
-from scoresql.training.notices import about_columns, about_features, about_performance
+from scoresql.training.notices import about_columns, about_features, about_performance, no_features
 from scoresql.training.outcomes import Outcomes, card_count
 from scoresql.training.reading import Fetched, fetch
 from scoresql.training.sample import Sample, split_sample
 from scoresql.training.spec import Spec, SpecLike, read_spec
+
+if TYPE_CHECKING:
+    from scoresql.training.fit.develop import Developed, Model
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -50,6 +57,9 @@ def train(
     file's path or the same as a dict. `target`, `weight` and `bad_value` take the place of the spec's own,
     and `exclude` adds to it.
     """
+    # `bins` need not wait for statsmodels.
+    from scoresql.training.fit.develop import develop
+
     settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
     notices: list[str] = []
     with open_source(data, db, read) as source:
@@ -61,14 +71,51 @@ def train(
         return _card(developed, sample, holdout, fetched, notices)
 
 
+def bins(
+    data: Any,
+    target: str | None = None,
+    weight: str | None = None,
+    exclude: str | Iterable[str] = (),
+    spec: SpecLike = None,
+    *,
+    features: str | Iterable[str] = (),
+    bad_value: Value | Sequence[Value] | None = None,
+    db: Any = None,
+    read: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """Each column binned by itself, highest IV first, with the columns of `card.table()` that need no fit.
+
+    The arguments are those of `train`. `features` names the only columns to look at.
+    """
+    settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
+    notices: list[str] = []
+    with open_source(data, db, read) as source:
+        fetched = fetch(source, settings, notices, as_names(features))
+    sample, _ = split_sample(fetched)
+    screened = screen(sample.columns, fetched.names, fetched.spec, sample.known)
+    binned = [univariate_classing(each.fine) for each in screened if each.fine]
+    binned.sort(key=lambda each: -round(each.iv, 9))
+    skipped = {each.name: each.dropped for each in screened if each.dropped and not each.fine}
+    if not binned:
+        raise DataError(no_features(skipped))
+    for name, reason in skipped.items():
+        inform(f"Skipped {name}: {reason.text}.")
+    for notice in notices + about_columns(screened, ()):
+        warn(notice)
+    table = points_table([each.feature() for each in binned], 0, None)
+    table = table[(table["kind"] != "unseen") | (table["count"] > 0)].reset_index(drop=True)
+    return table.drop(columns=["coefficient", "woe_points", "points", "reason"])
+
+
 def _card(
     developed: Developed, sample: Sample, holdout: Sample | None, fetched: Fetched, notices: list[str]
 ) -> Card:
-    model, dropped, spec = developed.model, developed.dropped, fetched.spec
+    model, spec = developed.model, fetched.spec
+    dropped = {each.name: each.dropped for each in developed.candidates if each.dropped}
     card = _scaled(model, developed.outcomes, spec)
     development = _performance(card, model.indexes, sample.known)
     validation = _performance(card, card_indexes(card, holdout.columns), holdout.known) if holdout else None
-    notices += about_columns(developed.screened) + about_features(model, developed.screened, spec, dropped)
+    notices += about_columns(developed.screened, dropped) + about_features(model, spec, dropped)
     notices += about_performance(development, validation, sample.known)
     for notice in notices:
         warn(notice)

@@ -4,31 +4,27 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from scoresql.card import Scale
-from scoresql.card.record import RejectInference
+from scoresql.card.record import DropReason, RejectInference
 from scoresql.sample.picking import Keys, row_keys
+from scoresql.scoring.bins import Indexes
 from scoresql.support.columns import Floats
-from scoresql.training.binned import Binned
-from scoresql.training.candidates import Screened
-from scoresql.training.fitting import Model, fit
-from scoresql.training.outcomes import Outcomes, sums
+from scoresql.training.binning.fine import Screened
+from scoresql.training.outcomes import Outcomes, Positions, sums
 from scoresql.training.sample import Sample
-from scoresql.training.spec import Rejects, Selection, Spec
+from scoresql.training.spec import Rejects
 
-_BANDS = 10
+_BANDS = 10  # Deciles of score, as is usual for parcelling and reweighting.
 
 
-def inferred(sample: Sample, accepts_model: Model, rules: Rejects) -> Outcomes:
-    """The outcomes of all applicants. They hold no more information than the known ones did."""
+def inferred(sample: Sample, log_odds: Floats, indexes: Sequence[Indexes], rules: Rejects) -> Outcomes:
+    """All applicants' outcomes, from a fit to accepts. They hold no more information than the known ones."""
     known, rejects = sample.known, sample.rejects
-    log_odds = accepts_model.row_log_odds(len(rejects)).round(6)
     if rules.method in ("fuzzy", "hard_cutoff"):
-        chances = expit(np.log(rules.extra_risk) - log_odds)
+        bad_shares = expit(np.log(rules.extra_risk) - log_odds)
         if rules.method == "hard_cutoff":
-            chances = _lowest(log_odds, rejects, float(rejects @ chances))
+            bad_shares = _lowest(log_odds, rejects, float(rejects @ bad_shares))
     else:
         bands = _bands(log_odds, known.weights)
         goods, bads = known.tally(bands, _BANDS)
@@ -38,15 +34,14 @@ def inferred(sample: Sample, accepts_model: Model, rules: Rejects) -> Outcomes:
             extra = sums(bands, rejects, _BANDS)
             more_goods = 1 + extra * (1 - rates) / np.where(goods > 0, goods, 1)
             more_bads = 1 + extra * rates / np.where(bads > 0, bads, 1)
-            return Outcomes(known.goods * more_goods[bands], known.bads * more_bads[bands]).worth(
-                known.information
-            )
-        chances = _parcelled(bands, rates, rejects, row_keys(accepts_model.indexes))
-    outcomes = Outcomes(known.goods + rejects * (1 - chances), known.bads + rejects * chances)
-    return outcomes.worth(known.information)
+            outcomes = Outcomes(known.goods * more_goods[bands], known.bads * more_bads[bands])
+            return outcomes.with_information(known.information)
+        bad_shares = _parcelled(bands, rates, rejects, row_keys(indexes))
+    outcomes = Outcomes(known.goods + rejects * (1 - bad_shares), known.bads + rejects * bad_shares)
+    return outcomes.with_information(known.information)
 
 
-def _bands(log_odds: Floats, accepts: Floats) -> NDArray[np.intp]:
+def _bands(log_odds: Floats, accepts: Floats) -> Positions:
     """Deciles of the accepts' scores, so that every band has known outcomes."""
     scores, places = np.unique(log_odds, return_inverse=True)
     counts = sums(places, accepts)
@@ -63,13 +58,13 @@ def _lowest(ranks: Floats | Keys, weights: Floats, amount: float) -> Floats:
     return shares[places]
 
 
-def _parcelled(bands: NDArray[np.intp], rates: Floats, rejects: Floats, keys: Keys) -> Floats:
+def _parcelled(bands: Positions, rates: Floats, rejects: Floats, keys: Keys) -> Floats:
     """In each band, its share of the rejects is called bad, chosen as if at random."""
-    chances = np.zeros(len(bands))
+    bad_shares = np.zeros(len(bands))
     for band, rate in enumerate(rates):
         rows = (bands == band) & (rejects > 0)
-        chances[rows] = _lowest(keys[rows], rejects[rows], rate * rejects[rows].sum())
-    return chances
+        bad_shares[rows] = _lowest(keys[rows], rejects[rows], rate * rejects[rows].sum())
+    return bad_shares
 
 
 def rescreened(screened: Screened, sample: Sample) -> Screened:
@@ -81,23 +76,12 @@ def rescreened(screened: Screened, sample: Sample) -> Screened:
         sample.rejects @ blank > 0.95 * sample.rejects.sum()
         and sample.known.weights @ blank < 0.5 * sample.known.total
     ):
-        return Screened(screened.name, dropped="it is empty for rejects, so would only tell who was rejected")
+        return Screened(screened.name, dropped=DropReason.EMPTY_FOR_REJECTS.given())
     return replace(screened, dropped=None)
 
 
-def accepts_fit(features: Sequence[Binned], sample: Sample, spec: Spec) -> Model:
-    """These bins fitted to known outcomes, with no feature put out unless its sign is wrong."""
-    lenient = Selection(max_correlation=1, max_vif=1e7, max_p_value=1)
-    return fit(
-        [each.measured(sample.known) for each in features], sample.known, spec.replace(selection=lenient)
-    )
-
-
-def effect(
-    sample: Sample, outcomes: Outcomes, before: Model, after: Model, rules: Rejects, pdo: float
-) -> RejectInference:
-    rows = len(sample.rejects)
-    shifts = Scale(pdo=pdo).factor * (after.row_log_odds(rows) - before.row_log_odds(rows))
+def effect(sample: Sample, outcomes: Outcomes, shifts: Floats, rules: Rejects) -> RejectInference:
+    """`shifts` are the changes in each row's score that the inference caused."""
     known, rejects = sample.known, float(sample.rejects.sum())
     return RejectInference(
         method=rules.method,

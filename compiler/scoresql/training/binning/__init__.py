@@ -1,0 +1,1 @@
+"""From a column to its bins: screening, fine classing and coarse classing."""

@@ -1,0 +1,261 @@
+"""Fine classing: the many small bins that a feature's bins are later joined from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import ValidationError
+
+from scoresql.card import Bin, Feature, Value, ValueType
+from scoresql.card.base import first_problem, value_text
+from scoresql.card.feature import PYTHON_TYPES
+from scoresql.card.record import Dropped, DropReason
+from scoresql.errors import DataError, OptionError
+from scoresql.scoring.bins import Indexes, bin_indexes, number_indexes
+from scoresql.support import cells
+from scoresql.support.columns import Column, Floats, as_flags, as_numbers, value_type
+from scoresql.support.progress import step
+from scoresql.support.threads import each_of
+from scoresql.training.binning import screening
+from scoresql.training.binning.cuts import proposed_cuts
+from scoresql.training.binning.screening import Numbers, Texts
+from scoresql.training.outcomes import Outcomes, Positions, card_count, sums
+from scoresql.training.spec import FeatureSpec, Spec
+
+FEW_ROWS = 20  # Fewer observations than this say too little to earn points of their own.
+_MOST_LEVELS = 100  # A column with more lists only its commonest, which keeps the SQL short.
+_LEAST_LEVEL_ROWS = 30  # Among so many levels, some thinner ones would look extreme by chance.
+_LONGEST_LEVEL = 1_000  # Longer text is no category.
+
+
+@dataclass(frozen=True)
+class FineClassing:
+    feature: Feature
+    """Ranges or categories first, then special codes, missing and unseen. It has no points yet."""
+    rules: FeatureSpec
+    codes: Indexes
+    """The fine bin of each row."""
+    goods: Floats
+    bads: Floats
+    weight_scale: float
+
+    @property
+    def ordinary(self) -> int:
+        """The number of ranges or categories."""
+        return sum(bin.kind in ("range", "category") for bin in self.feature.bins)
+
+    @property
+    def least_rows(self) -> float:
+        """The fewest rows that a range or group may hold, less a tolerance for the rounding of sums."""
+        return max(self.rules.min_share - 1e-9, 1e-12) * float(self.goods.sum() + self.bads.sum())
+
+
+@dataclass(frozen=True)
+class Screened:
+    name: str
+    fine: FineClassing | None = None
+    dropped: Dropped | None = None
+    leaks: bool = False
+    likely_codes: Sequence[str] = ()
+
+
+def screen(columns: dict[str, Column], names: list[str], spec: Spec, outcomes: Outcomes) -> list[Screened]:
+    """Each of the named columns, as fine bins or with the reason why not."""
+
+    def one(name: str) -> Screened:
+        if name in spec.roles:
+            return Screened(name, dropped=DropReason.ROLE.given(spec.roles[name]))
+        if name in spec.exclude or spec.feature(name).use is False:
+            return Screened(name, dropped=DropReason.EXCLUDED.given())
+        step(f"Binning {name}")
+        try:
+            return _screened(name, columns[name], spec, outcomes)
+        except ValidationError as error:
+            raise OptionError(f"Cannot bin {name!r}: {first_problem(error)}. Correct its spec.") from None
+
+    return each_of(one, names, len(outcomes.goods))
+
+
+def _feature_type(name: str, column: Column, rules: FeatureSpec) -> ValueType | None:
+    kind, numeric = value_type(column), rules.type == "numeric" or rules.cuts is not None
+    if kind is None and rules.use:
+        raise DataError(f"Column {name!r} holds {column.type}. Derive a number from it, such as an age.")
+    if kind == "boolean" and numeric:
+        raise OptionError(f"Column {name!r} is true or false, so cannot be cut. Remove its type and cuts.")
+    if kind == "number" and any(isinstance(value, str) for group in rules.groups or () for value in group):
+        return "text"
+    return "number" if kind and numeric else kind
+
+
+def typed(values: Sequence[Value], kind: ValueType, name: str) -> tuple[Value, ...]:
+    """Values from the spec, as a column of this type holds them."""
+    if kind == "text":
+        return tuple(map(value_text, values))
+    try:
+        numbers = [float(cells.FLAG_WORDS.get(str(value).lower(), value)) + 0.0 for value in values]
+        if np.isfinite(numbers).all() and (kind == "number" or set(numbers) <= {0, 1}):
+            return tuple(map(bool, numbers)) if kind == "boolean" else tuple(numbers)
+    except ValueError:
+        pass
+    raise OptionError(f"The spec gives {name!r} the values {list(values)}, but it is a {kind}. Correct them.")
+
+
+def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Screened:
+    rules = spec.feature(name)
+    if (kind := _feature_type(name, column, rules)) is None:
+        reason = DropReason.DATE if pa.types.is_temporal(column.type) else DropReason.TYPE
+        return Screened(name, dropped=reason.given(str(column.type)[:60]))
+    # Of the codes that all features share, each takes those of its own type.
+    own = name in spec.features and "special" in spec.features[name].model_fields_set
+    codes = [[v for v in group if own or type(v) is PYTHON_TYPES[kind]] for group in rules.special]
+    special = [Bin(kind="special", values=typed(group, kind, name), points=0) for group in codes if group]
+
+    profile: Numbers | Texts
+    if kind == "text":
+        profile = screening.text_profile(column, name, outcomes)
+        unusable, whole = screening.screen_text(name, profile), False
+    else:
+        numbers = (as_flags if kind == "boolean" else as_numbers)(column, name)
+        profile = screening.number_profile(numbers, [float(v) for b in special for v in b.values], outcomes)
+        unusable, whole = screening.screen_numbers(name, profile), kind == "number" and profile.whole
+    if unusable and not (rules.use or rules.type or rules.fixed):
+        return Screened(name, dropped=unusable.given())
+
+    feature = Feature(
+        name=name,
+        type=kind,
+        match=rules.match if kind == "text" else "exact",
+        whole=whole and not any(cut % 1 for cut in rules.cuts or ()),
+        reason=rules.reason,
+        description=rules.description,
+        bins=(*special, Bin(kind="missing", points=0), Bin(kind="unseen", points=0)),
+    )
+    feature = feature.replace(bins=(*_ordinary_bins(feature, profile, rules, outcomes), *feature.bins))
+    rows = (
+        bin_indexes(feature, profile.column)
+        if isinstance(profile, Texts)
+        else number_indexes(feature, numbers)
+    )
+    goods, bads = outcomes.tally(rows, len(feature.bins))
+    if not goods[-2] + bads[-2] and rules.missing == "own" and rules.missing_as is None:
+        # Training met no missing value, so one will be unseen.
+        feature = feature.replace(bins=(*feature.bins[:-2], feature.bins[-1]))
+        rows, goods, bads = rows.clip(max=len(goods) - 2), np.delete(goods, -2), np.delete(bads, -2)
+    if np.count_nonzero(goods + bads) == 1 and len(profile.values) < 2 and not rules.use:
+        return Screened(name, dropped=DropReason.CONSTANT.given())
+    fine = FineClassing(feature, rules, rows, goods, bads, outcomes.weight_scale)
+    if (leaks := _leaks(fine, profile)) and not rules.use:
+        return Screened(name, fine, DropReason.LEAKAGE.given())
+    suspects = screening.likely_codes(profile) if isinstance(profile, Numbers) and feature.ranges else []
+    return Screened(name, fine, None, leaks, suspects)
+
+
+def _ordinary_bins(
+    feature: Feature, profile: Numbers | Texts, rules: FeatureSpec, outcomes: Outcomes
+) -> list[Bin]:
+    """The ranges or categories of a feature that so far has only its special, missing and unseen bins."""
+    # One value says nothing of any other number, so others stay unseen.
+    numeric = rules.type == "numeric" if rules.type else len(profile.values) > 1 and not rules.groups
+    numeric = (numeric and len(profile.values) > 0) or rules.cuts is not None
+    if isinstance(profile, Texts) or feature.type == "boolean" or not numeric:
+        return _category_bins(feature, profile, rules, outcomes)
+    least = rules.min_share * outcomes.total
+    cuts = proposed_cuts(profile, rules, least).tolist() if rules.cuts is None else rules.cuts
+    ends = zip([None, *cuts], [*cuts, None], strict=True)
+    return [Bin(kind="range", lower=lower, upper=upper, points=0) for lower, upper in ends]
+
+
+def _levels(feature: Feature, profile: Numbers | Texts) -> Positions:
+    """The level of each distinct value. All the spellings of a category or flag are one level."""
+    if isinstance(profile, Numbers) or feature.match == "exact":
+        return np.arange(len(profile.values))
+    keys = pc.utf8_lower(pc.utf8_trim(pc.replace_substring(profile.values, "\u00a0", " "), " "))
+    distinct = pc.unique(keys)
+    if len(distinct) <= _MOST_LEVELS and cells.are_flags(distinct.to_pylist()):
+        # The third level is that of missing words.
+        return np.array([cells.FLAGS.get(key, 2) for key in keys.to_pylist()], np.intp)
+    # Codes are put in the order of numbers, so that ties break alike however they are stored.
+    padded = pc.if_else(pc.utf8_is_digit(keys), pc.utf8_lpad(keys, 20, "0"), keys)
+    ranks = pc.rank(
+        pc.binary_join_element_wise(padded.cast("string"), keys.cast("string"), " "), tiebreaker="dense"
+    )
+    return np.asarray(ranks.to_numpy(), np.intp) - 1
+
+
+def _category_bins(
+    feature: Feature, profile: Numbers | Texts, rules: FeatureSpec, outcomes: Outcomes
+) -> list[Bin]:
+    """A bin for each level, or for each of the spec's groups, listing the spellings that the data has."""
+    level = _levels(feature, profile)
+    sizes = (sums(level, profile.counts) * outcomes.weight_scale).round(6)
+    listed = np.ones(len(sizes), bool)
+    if len(sizes) > _MOST_LEVELS and not rules.groups:
+        listed[np.argsort(-(sizes / sizes.max()).round(12), kind="stable")[_MOST_LEVELS:]] = False
+        listed &= sizes >= _LEAST_LEVEL_ROWS
+    rows = np.flatnonzero(listed[level])
+    met = profile.values.take(rows).tolist()
+    met = list(map(bool, met)) if feature.type == "boolean" else met
+    counts = dict(zip(met, map(card_count, profile.counts[rows]), strict=True))
+    if rules.groups:
+        groups = _fixed_groups(
+            feature, [list(typed(g, feature.type, feature.name)) for g in rules.groups], met
+        )
+    else:
+        flags = feature.match != "exact" and cells.are_flags(met)
+        few = min(FEW_ROWS, round(rules.min_share * outcomes.total * outcomes.weight_scale, 6))
+        found: dict[int, list[Value]] = {}
+        for key, value in sorted(zip(level[rows], met, strict=True)):
+            if _is_category(feature, value) and not (flags and cells.is_missing(value)):
+                found.setdefault(key, []).append(value)
+        # A flag's two levels are never pooled, as the numbers 0 and 1 would not be.
+        rare = [key for key in found if sizes[key] < few and len(found) > 2]
+        pooled = [value for key in rare for value in found.pop(key)]
+        groups = [*found.values(), pooled]
+    return [
+        Bin(kind="category", values=tuple(g), value_counts=tuple(counts.get(v, 0.0) for v in g), points=0)
+        for g in filter(None, groups)
+    ]
+
+
+def _is_category(feature: Feature, value: Value) -> bool:
+    """Whether a card can list the value, and it is neither special nor missing."""
+    if isinstance(value, str):
+        plain = feature.text_index(value) == feature.unseen_index
+        return plain and len(value) <= _LONGEST_LEVEL and "\0" not in value
+    return bool(np.isfinite(value))
+
+
+def _fixed_groups(feature: Feature, groups: list[list[Value]], met: list[Value]) -> list[list[Value]]:
+    """The spec's groups, each with the other spellings of its values that the data has."""
+    bins = [Bin(kind="category", values=tuple(group), points=0) for group in groups]
+    feature = feature.replace(bins=(*bins, *feature.bins))
+    for value in met:
+        if isinstance(value, str) and value not in feature.value_indexes and feature.match != "exact":
+            places = map(feature.text_index, [value, *cells.other_spellings(value)])
+            if (place := next((i for i in places if i != feature.unseen_index), len(bins))) < len(bins):
+                groups[place].append(value)
+    return groups
+
+
+def _leaks(fine: FineClassing, profile: Numbers | Texts) -> bool:
+    count = fine.ordinary
+    goods, bads = fine.goods[:count], fine.bads[:count]
+    if isinstance(profile, Numbers) and fine.feature.ranges and len(profile.values):
+        # Slices of the bads, since fine bins are too wide to show a thin tail of nothing else.
+        running = np.cumsum(profile.bads)
+        places = np.searchsorted(running, np.linspace(1e-9, 1 - 1e-9, 101) * running[-1])
+        starts = np.unique(np.concatenate([[0], places, places + 1]).clip(max=len(running) - 1))
+        bads = np.add.reduceat(profile.bads, starts)
+        goods = (np.add.reduceat(profile.counts, starts) - bads).clip(0)
+    elif count:
+        # Thin levels are ranked at the average, or their noise would pass for leakage.
+        rate = fine.bads.sum() / (fine.goods + fine.bads).sum()
+        thin = (goods + bads) * fine.weight_scale * min(rate, 1 - rate) < 3
+        plain = thin & ~((goods == 0) & (rate < 0.3))
+        order = np.argsort(np.where(plain, rate, bads / (goods + bads + 1e-300)).round(9), kind="stable")
+        goods, bads = goods[order], bads[order]
+    goods, bads = np.append(goods, fine.goods[count:]), np.append(bads, fine.bads[count:])
+    ordered = len(goods) - len(fine.goods[count:])
+    return screening.leaks_target(goods * fine.weight_scale, bads * fine.weight_scale, ordered)

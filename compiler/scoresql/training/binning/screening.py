@@ -1,0 +1,183 @@
+"""A column's distinct values, and the tests on them for columns that must not become features unasked."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from scoresql.card.base import number_text
+from scoresql.card.record import DropReason
+from scoresql.support.columns import Column, Floats, as_text
+from scoresql.support.metrics import separation
+from scoresql.training.outcomes import Outcomes, sums
+
+_ID_WORDS = {"id", "uuid", "guid", "key", "ssn", "iban", "ref", "index", "unnamed", "no", "nr", "number"}
+_ID_STARTS = {"id", "uuid", "guid", "unnamed"}
+_TIME_WORDS = re.compile("date|dt|dob|timestamp|datetime|ts|at|on|epoch|vintage|year|yr")
+_CODE = re.compile(r"-?9+[6-9]|-[1-9]|-?9[6-9]|365243")
+_MANY_VALUES = 20  # Fewer values than this can all be distinct by chance.
+_LEAKAGE_GINI = 0.94  # No single column known at application comes near this.
+_LEAKAGE_ROWS = 15  # Fewer rows of the rarer class can stand apart by chance.
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Ordinary values only, in rising order: no NULL and no special code."""
+
+    values: Floats
+    counts: Floats
+    bads: Floats
+    rows: int
+    """Unweighted."""
+
+    @cached_property
+    def whole(self) -> bool:
+        return bool((self.values == np.floor(self.values)).all())
+
+
+@dataclass(frozen=True)
+class Texts:
+    column: Column
+    """Dictionary encoded."""
+    values: pa.Array
+    counts: Floats
+    rows: int
+
+
+def number_profile(numbers: Floats, special: list[float], outcomes: Outcomes) -> Numbers:
+    plain = (outcomes.weights > 0) & ~np.isnan(numbers)
+    for code in special:
+        plain &= numbers != code
+    ordinary = numbers[plain]
+    if outcomes.even:
+        # Sorting values alone is several times as fast as finding each row's place.
+        values, counts = _runs(ordinary)
+        counts *= outcomes.weights[0]
+        rows = np.flatnonzero(plain & (outcomes.bads > 0))
+        rows = rows[np.argsort(numbers[rows])]
+        bads = sums(np.searchsorted(values, numbers[rows]), outcomes.bads[rows], len(values))
+    else:
+        values, places = np.unique(ordinary, return_inverse=True)
+        counts, bads = sums(places, outcomes.weights[plain]), sums(places, outcomes.bads[plain])
+    return Numbers(values, counts, bads, len(ordinary))
+
+
+def _runs(numbers: Floats) -> tuple[Floats, Floats]:
+    """As np.unique with counts, in half the memory, since it sorts `numbers` in place."""
+    numbers.sort()
+    last = np.flatnonzero(np.append(numbers[1:] != numbers[:-1], True)[: len(numbers)])
+    return numbers if len(last) == len(numbers) else numbers[last], np.diff(last, prepend=-1.0)
+
+
+def text_profile(column: Column, name: str, outcomes: Outcomes) -> Texts:
+    column = as_text(column, name)
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(pa.int32(), pa.large_string())).cast(pa.large_string())
+    encoded = pc.dictionary_encode(column).combine_chunks()
+    size = len(encoded.dictionary)
+    places = encoded.indices.fill_null(size).to_numpy()
+    counts = sums(places, outcomes.weights, size + 1)
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    order = order[counts[order] > 0]
+    rows = int(((places < size) & (outcomes.weights > 0)).sum())
+    return Texts(pa.chunked_array([encoded]), encoded.dictionary.take(order), counts[order], rows)
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
+
+
+def _named_as_id(name: str, distinct: int, rows: int) -> bool:
+    words = _words(name)
+    named = words[0] in _ID_STARTS or words[-1] in _ID_WORDS
+    # An "account number" identifies, but a "phone number count" or a "price index" repeats.
+    needed = 0.05 if {words[0], words[-1]} & _ID_STARTS else 0.9
+    return named and distinct >= needed * rows and (distinct > 50 or distinct == rows)
+
+
+def screen_numbers(name: str, profile: Numbers) -> DropReason | None:
+    """Why a numeric column is no predictor, if it is not."""
+    values = profile.values[np.isfinite(profile.values)]
+    if len(values) < 2:
+        return None
+    if profile.whole and _named_as_id(name, len(values), profile.rows):
+        return DropReason.IDENTIFIER
+    if _are_dates(values, profile.whole, any(map(_TIME_WORDS.fullmatch, _words(name)))):
+        return DropReason.DATE
+    if profile.whole and len(values) == profile.rows >= _MANY_VALUES:
+        # Measurements this close together would have repeated, and none is this long.
+        crowded = len(values) / np.median(np.diff(values)) >= 40
+        if crowded or values[0] >= 1e8:
+            return DropReason.IDENTIFIER
+    return None
+
+
+def _are_dates(values: Floats, whole: bool, named: bool) -> bool:
+    def within(lowest: float, highest: float) -> bool:
+        return bool(lowest <= values[0] and values[-1] <= highest)
+
+    if whole and (within(190001, 210012) or within(19000101, 21001231)):
+        months = (values if values[0] < 1e6 else values // 100) % 100
+        return bool(((months >= 1) & (months <= 12)).all())
+    # Years, a spreadsheet's day numbers, and Unix time in seconds or finer.
+    return named and (within(1900, 2100) or within(25_000, 55_000) or within(3e8, 5e18))
+
+
+def screen_text(name: str, profile: Texts) -> DropReason | None:
+    """Why a text column is no predictor, if it is not."""
+
+    def rows_like(pattern: str) -> float:
+        return float(pc.match_substring_regex(profile.values, pattern).to_numpy(False) @ profile.counts)
+
+    distinct = len(profile.values)
+    if _named_as_id(name, distinct, profile.rows):
+        return DropReason.IDENTIFIER
+    if distinct > max(_MANY_VALUES, profile.rows / 2):
+        return (
+            DropReason.FREE_TEXT if rows_like(r"\S\s+\S") > 0.2 * rows_like(r"\S") else DropReason.IDENTIFIER
+        )
+    sentences = distinct > 100 and rows_like(r"(\S+\s+){5}\S") > 0.3 * rows_like(r"\S")
+    return DropReason.FREE_TEXT if sentences else None
+
+
+def leaks_target(goods: Floats, bads: Floats, ordered: int) -> bool:
+    """Whether bins separate the classes almost perfectly, or a large part of one class stands alone.
+
+    The counts are of observations. The first `ordered` bins are in the order of their values or their risk.
+    """
+    parts = [
+        np.concatenate([np.cumsum(side[:ordered]), np.cumsum(side[:ordered][::-1]), side[ordered:]])
+        for side in (goods, bads)
+    ]
+    good_share, bad_share = parts[0] / goods.sum(), parts[1] / bads.sum()
+    only_bads = (bad_share >= 0.2) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
+    only_goods = (good_share >= 0.6) & (good_share > 100 * bad_share)
+    apart = max((only_bads * bad_share).max(), (only_goods * good_share).max())
+    if apart * min(goods.sum(), bads.sum()) >= _LEAKAGE_ROWS:
+        return True
+    found = separation(goods[:ordered], bads[:ordered])
+    covered = min(goods[:ordered].sum() / goods.sum(), bads[:ordered].sum() / bads.sum())
+    return bool(found and abs(found.gini) * covered >= _LEAKAGE_GINI)
+
+
+def likely_codes(profile: Numbers) -> list[str]:
+    """Common values at either end that read like codes and stand apart from the rest."""
+    values, codes = profile.values, []
+    if len(values) < 5 or not np.isfinite(values[[0, -1]]).all():
+        return []
+    for end, counts in ((values[:4], profile.counts), (values[::-1][:4], profile.counts[::-1])):
+        for size in (3, 2, 1):
+            texts = [number_text(value) for value in end[:size]]
+            if not all(map(_CODE.fullmatch, texts)) or counts[:size].sum() < 0.001 * counts.sum():
+                continue
+            far = np.abs(end[size] - end[size - 1])
+            rest = values[size:] if end[0] == values[0] else values[:-size]
+            apart = far > 0.2 * (rest[-1] - rest[0]) and far > 3 * np.median(np.diff(rest))
+            negative = end[0] == values[0] and end[size - 1] < 0 <= end[size] and (far > 1 or size == 1)
+            if apart or negative:
+                codes += texts
+                break
+    return codes

@@ -1,0 +1,303 @@
+"""Choosing a card's features and bins: bin each alone, select, bin each again given the rest, and select."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from scoresql.card.record import Dropped, DropReason
+from scoresql.sample.picking import pick, row_keys
+from scoresql.support.columns import Floats
+from scoresql.support.progress import step
+from scoresql.support.threads import each_block
+from scoresql.training.binning.coarse import (
+    CoarseClassing,
+    coarse_classing,
+    merge_violating_bins,
+    univariate_classing,
+)
+from scoresql.training.binning.fine import FineClassing, Screened
+from scoresql.training.fit.joint import joint_fit
+from scoresql.training.fit.regression import logit_derivatives, newton_fit, row_derivatives
+from scoresql.training.outcomes import Outcomes, Positions, sums
+from scoresql.training.spec import Selection, Spec
+
+_COLLINEAR = 1e7  # Beyond this VIF a column only repeats others, and no estimate exists.
+_COMPACT = 12  # A card of up to this many features is easy to read, so takes any that is significant.
+_MOST_ROWS = 40_000  # More rows of a class do not change which features are chosen.
+_TOLERANCE = 0.01  # Selection needs coefficients only to about this precision.
+_TIED = 0.01  # Log-odds this close round to the same points.
+# The likelihood ratio needed of a feature rises with the sample's information, since a small sample gains
+# from weak features and a large one loses nothing by asking more.
+_RATIO_SLOPE, _RATIO_START, _MOST_RATIO = 0.006, -0.3, 6
+_OVERLAPS = (DropReason.CORRELATION, DropReason.VIF)
+_FEW_UNINFORMATIVE = 5  # With more candidates that show no effect, the threshold allows for multiple testing.
+
+
+class Stepwise:
+    """Stepwise logistic regression on WOE columns. `outcomes` are those of `rows`."""
+
+    def __init__(
+        self,
+        candidates: Sequence[CoarseClassing],
+        rows: Positions | slice,
+        outcomes: Outcomes,
+        limits: Selection,
+        tolerance: float,
+    ) -> None:
+        self.candidates, self._outcomes, self._limits = candidates, outcomes, limits
+        self._tolerance = tolerance
+        # A design of every row is the largest thing in training, and WOE has only six decimals.
+        kind = np.float32 if isinstance(rows, slice) else np.float64
+        self._columns: Floats = np.ones((1 + len(candidates), len(outcomes.goods)), kind)
+        for column, each in zip(self._columns[1:], candidates, strict=True):
+            # A flat feature gets zeros, which no rounding can pass off as variation.
+            (each.woe[each.lookup] * (not each.is_flat)).astype(kind).take(
+                each.fine.codes[rows], out=column, mode="clip"
+            )
+        self._forced = np.array([bool(each.fine.rules.use) for each in candidates], bool)
+        self._correlations = self._correlate()
+        self.kept: list[int] = []
+        self.estimates = np.array([np.log(1 / outcomes.bad_rate - 1)])
+        """The intercept, then a coefficient for each of `kept`."""
+        self.dropped: dict[int, Dropped] = {}
+
+    def _correlate(self) -> Floats:
+        def block(rows: slice) -> Floats:
+            scaled = self._columns[:, rows] * np.sqrt(self._outcomes.weights[rows])
+            return scaled @ scaled.T
+
+        moments = np.sum(each_block(block, self._columns.shape[1]), axis=0) / self._outcomes.total
+        covariances = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
+        deviations = np.sqrt(np.diag(covariances).clip(1e-12))
+        correlations: Floats = covariances / np.outer(deviations, deviations)
+        return correlations
+
+    @property
+    def design(self) -> Floats:
+        """The constant and the kept columns."""
+        terms = [0, *(i + 1 for i in self.kept)]
+        return self._columns if terms == list(range(len(self._columns))) else self._columns[terms]
+
+    def vifs(self, features: Sequence[int]) -> Floats:
+        among = self._correlations[np.ix_(features, features)]
+        return np.diag(np.linalg.inv(among + 1e-10 * np.eye(len(features))))
+
+    def start_with(self, guesses: dict[int, float]) -> None:
+        """Enter these features at once, with guesses at their coefficients."""
+        self.kept = list(guesses)
+        self.estimates = np.append(self.estimates[0], list(guesses.values()))
+        self._eliminate()
+
+    def select_forward(self) -> None:
+        """Enter the feature with the highest score test, for as long as one adds enough."""
+        waiting = [i for i in range(len(self.candidates)) if i not in (*self.kept, *self.dropped)]
+        while waiting:
+            z, steps = self._score_tests()
+            for feature in sorted(waiting, key=lambda i: -round(z[i], 6)):
+                waiting.remove(feature)
+                if stop := self._insignificance(z[feature]) or self._size_limit(z[feature]):
+                    for i in (feature, *waiting):
+                        self.dropped[i] = self.collinearity(i) or self._insignificance(z[i]) or stop
+                    return
+                if reason := self.collinearity(feature):
+                    self.dropped[feature] = reason
+                    continue
+                self.kept.append(feature)
+                self.estimates = np.append(self.estimates, min(steps[feature], 1))
+                self._eliminate()
+                break
+
+    def _score_tests(self) -> tuple[list[float], list[float]]:
+        """Each candidate's z-score and coefficient if it alone were added, to a first approximation."""
+        design = self.design
+        derivatives = row_derivatives(self.estimates @ design, self._outcomes)
+        shared = (design * derivatives.information) @ self._columns.T
+        own = np.einsum("ij,ij,j->i", self._columns, self._columns, derivatives.information)
+        explained = (shared * np.linalg.solve(self._information, shared)).sum(axis=0)
+        new = np.maximum(own - explained, 1e-3 * own + 1e-9)[1:]
+        gradient = self._columns[1:] @ derivatives.gradient
+        return (gradient / np.sqrt(new)).tolist(), (gradient / new).tolist()
+
+    def _size_limit(self, z: float) -> Dropped | None:
+        limits = self._limits
+        if len(self.kept) >= limits.max_features:
+            return DropReason.CARD_FULL.given(limits.max_features)
+        # A feature's z-score squared is about the IV that it adds, times the sample's information.
+        if len(self.kept) >= _COMPACT and z**2 / self._information[0, 0] < limits.min_added_iv:
+            return DropReason.LOW_ADDED_IV.given(limits.min_added_iv)
+        return None
+
+    def _insignificance(self, z: float) -> Dropped | None:
+        p_value = 2 * ndtr(-abs(z))
+        if p_value > self._limits.max_p_value:
+            return DropReason.P_VALUE.given(p_value, self._limits.max_p_value)
+        return DropReason.WRONG_SIGN.given() if z < 1e-6 else None
+
+    def collinearity(self, feature: int) -> Dropped | None:
+        others, limits = [i for i in self.kept if i != feature], self._limits
+        if not others:
+            return None
+        correlations = np.abs(self._correlations[feature, others]).round(9)
+        if correlations.max() > limits.max_correlation:
+            closest = self.candidates[others[correlations.argmax()]].name
+            return DropReason.CORRELATION.given(correlations.max(), closest, limits.max_correlation)
+        vif = self.vifs([*others, feature])[-1]
+        return DropReason.VIF.given(vif, limits.max_vif) if vif > limits.max_vif else None
+
+    def _eliminate(self) -> None:
+        """Refit, removing the weakest feature that breaks a limit, until none does."""
+        while True:
+            derivatives_at = partial(logit_derivatives, self.design, self._outcomes)
+            self.estimates, optimum = newton_fit(derivatives_at, self.estimates, self._tolerance)
+            self._information = optimum.information
+            z = (self.estimates / np.sqrt(np.abs(np.diag(np.linalg.inv(optimum.information)))))[1:]
+            if (violation := self._first_violation(z)) is None:
+                return
+            self.dropped[self.kept.pop(violation[0])] = violation[1]
+            self.estimates = np.delete(self.estimates, violation[0] + 1)
+
+    def _first_violation(self, z: Floats) -> tuple[int, Dropped] | None:
+        weakest_first = np.argsort(z.round(6), kind="stable").tolist()
+        forced, vifs = self._forced[self.kept], self.vifs(self.kept)
+        correlations = np.abs(self._correlations[np.ix_(self.kept, self.kept)] - np.eye(len(z))).round(9)
+        collinear = (vifs > self._limits.max_vif) | (
+            correlations.max(axis=0, initial=0) > self._limits.max_correlation
+        )
+        for place in (place for place in weakest_first if not forced[place]):
+            if reason := (collinear[place] and self.collinearity(self.kept[place])) or self._insignificance(
+                z[place]
+            ):
+                return place, reason
+        for place in weakest_first:
+            if vifs[place] > _COLLINEAR:
+                return place, DropReason.COLLINEAR.given()
+            if z[place] <= 0:
+                return place, DropReason.WRONG_SIGN.given()
+        return None
+
+
+@dataclass(frozen=True)
+class Choice:
+    candidates: list[CoarseClassing]
+    coefficients: dict[str, float]
+    """Rough ones, of the features that were kept."""
+    intercept: float
+    dropped: dict[str, Dropped]
+
+    @property
+    def kept(self) -> list[CoarseClassing]:
+        return [each for each in self.candidates if each.name in self.coefficients]
+
+
+def select_features(screened: Sequence[Screened], outcomes: Outcomes, spec: Spec) -> Choice:
+    step("Finding bins")
+    fines = [each.fine for each in screened if each.fine and not each.dropped]
+    candidates = [univariate_classing(fine) for fine in fines]
+    rows = _search_rows(fines, outcomes)
+    some = outcomes.take(rows)
+    step("Selecting features")
+    choice = _select(candidates, {}, rows, some, spec.selection)
+    step("Refining bins")
+    choice = _select(_rebinned(choice, rows, some), choice.coefficients, rows, some, spec.selection)
+    return _without_ties(choice, rows, some) if spec.fit == "joint" and choice.kept else choice
+
+
+def _search_rows(fines: Sequence[FineClassing], outcomes: Outcomes) -> Positions:
+    """Sampling by outcome changes only a logistic model's intercept, so these rows need no weighting back."""
+    classes = [outcomes.bads > 0, (outcomes.bads == 0) & (outcomes.goods > 0)]
+    if max(among.sum() for among in classes) <= _MOST_ROWS:
+        return np.flatnonzero(outcomes.weights)
+    weights = [] if outcomes.even else [outcomes.goods.round(6), outcomes.bads.round(6)]
+    keys = row_keys([*weights, *(fine.codes for fine in fines)])
+    shares = [_MOST_ROWS / max(among.sum(), 1) for among in classes]
+    if (classes[0] & (outcomes.goods > 0)).any():
+        # Inferred outcomes are part good and part bad, so no class can be sampled by itself.
+        shares = [min(shares)] * 2
+    return np.sort(np.concatenate([pick(keys, *each) for each in zip(classes, shares, strict=True)]))
+
+
+def _needed_ratio(candidates: Sequence[CoarseClassing], outcomes: Outcomes, limits: Selection) -> float:
+    """Searching for cuts makes noise look significant, so a p-value alone would let it in."""
+    needed = min(_RATIO_SLOPE * outcomes.information + _RATIO_START, _MOST_RATIO)
+    uninformative = sum(each.likelihood_ratio < 0.01 and not each.is_flat for each in candidates)
+    needed += 2 * np.log(max(uninformative / _FEW_UNINFORMATIVE, 1))
+    return float(needed * min(ndtri(limits.max_p_value / 2) ** 2 / 2, 1))
+
+
+def _unusable(classing: CoarseClassing, limits: Selection, needed: float) -> Dropped | None:
+    """Why a feature cannot be kept, whatever else is on the card."""
+    rules = classing.fine.rules
+    if rules.use:
+        return None
+    if not rules.fixed and classing.small.any():
+        return DropReason.TOO_FEW_ROWS.given(rules.min_share)
+    if classing.is_flat:
+        return DropReason.NO_SPLIT.given(rules.min_share)
+    if classing.iv < limits.min_iv:
+        return DropReason.LOW_IV.given(classing.iv, limits.min_iv)
+    if classing.likelihood_ratio < needed and not rules.fixed:
+        return DropReason.NOISE.given()
+    return None
+
+
+def _select(
+    candidates: list[CoarseClassing],
+    guesses: dict[str, float],
+    rows: Positions,
+    outcomes: Outcomes,
+    limits: Selection,
+) -> Choice:
+    needed = _needed_ratio(candidates, outcomes, limits)
+    dropped = {each.name: reason for each in candidates if (reason := _unusable(each, limits, needed))}
+    fit = [each for each in candidates if each.name not in dropped]
+    forced = {each.name: 0.0 for each in fit if each.fine.rules.use}
+    guesses = forced | guesses
+    stepwise = Stepwise(fit, rows, outcomes, limits, _TOLERANCE)
+    stepwise.start_with({i: guesses[each.name] for i, each in enumerate(fit) if each.name in guesses})
+    stepwise.select_forward()
+    found = {fit[i].name: float(c) for i, c in zip(stepwise.kept, stepwise.estimates[1:], strict=True)}
+    dropped |= {fit[i].name: reason for i, reason in stepwise.dropped.items() if fit[i].name not in forced}
+    return Choice(candidates, forced | found, float(stepwise.estimates[0]), dropped)
+
+
+def _rebinned(choice: Choice, rows: Positions, outcomes: Outcomes) -> list[CoarseClassing]:
+    """Each feature classing for what it adds to the kept ones, which go first and are updated in turn."""
+    effects = {each.name: choice.coefficients[each.name] * each.woe[each.lookup] for each in choice.kept}
+    log_odds = np.full(len(rows), choice.intercept)
+    for each in choice.kept:
+        log_odds += effects[each.name].take(each.fine.codes[rows])
+    derivatives, again = row_derivatives(log_odds, outcomes), {}
+    # With other cuts, a mere copy of a kept feature could pass the limits on correlation.
+    copies = [name for name, why in choice.dropped.items() if why.reason in _OVERLAPS]
+    distinct = [each for each in choice.candidates if each.name not in copies]
+    for each in sorted(distinct, key=lambda each: (each.name not in effects, -round(each.iv, 9))):
+        codes, size = each.fine.codes[rows].astype(np.intp), len(each.lookup)
+        precisions = sums(codes, derivatives.information, size)
+        gradient = sums(codes, derivatives.gradient, size) + precisions * effects.get(each.name, 0)
+        new = coarse_classing(each.fine, gradient, precisions)
+        again[each.name] = replace(new, likelihood_ratio=max(new.likelihood_ratio, each.likelihood_ratio))
+        if each.name in effects:
+            fitted = np.append(sums(new.lookup, gradient) / (sums(new.lookup, precisions) + 1), 0)[
+                new.sources
+            ]
+            log_odds += (fitted[new.lookup] - effects[each.name]).take(codes)
+            derivatives = row_derivatives(log_odds, outcomes)
+    return [again.get(each.name, each) for each in choice.candidates]
+
+
+def _without_ties(choice: Choice, rows: Positions, outcomes: Outcomes) -> Choice:
+    """Merge neighbours that the joint fit cannot tell apart."""
+    live = [each for each in choice.kept if choice.coefficients[each.name] > 0]
+    if not live:
+        return choice
+    estimates = np.array([choice.intercept, *(choice.coefficients[each.name] for each in live)])
+    _, log_odds = joint_fit(live, [each.indexes(rows) for each in live], outcomes, estimates, 0.1)
+    merged = {}
+    for each, values in zip(live, log_odds, strict=True):
+        tied = np.abs(np.diff(values[: each.ordinary])) < _TIED
+        if each.fine.rules.method == "optimal" and not each.fine.rules.fixed and not tied.all():
+            merged[each.name] = merge_violating_bins(each.merged(tied))
+    return replace(choice, candidates=[merged.get(each.name, each) for each in choice.candidates])
