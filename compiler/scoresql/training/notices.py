@@ -1,9 +1,6 @@
 """What a modeller should look at before trusting a card."""
 
-from __future__ import annotations
-
 from collections.abc import Container
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,10 +11,6 @@ from scoresql.training.binning.coarse import NEUTRAL, CoarseClassing, against_di
 from scoresql.training.binning.fine import Screened
 from scoresql.training.outcomes import Outcomes
 from scoresql.training.spec import Spec
-
-if TYPE_CHECKING:
-    # `bins` uses this module too, and need not wait for statsmodels.
-    from scoresql.training.fit.develop import Model
 
 _HIGH_IV = 1.0  # Few columns that are known at application reach this.
 _FEW_OF_A_CLASS = 50  # With fewer, the standard errors are as large as most WOE.
@@ -48,13 +41,10 @@ def about_columns(screened: list[Screened], dropped: Container[str]) -> list[str
     ]
 
 
-def about_features(model: Model, spec: Spec, dropped: dict[str, str]) -> list[str]:
-    notices = [notice for each in model.features for notice in _about_bins(each, spec)]
-    if high := [f"{each.name!r} ({each.iv:.2f})" for each in model.features if each.iv > _HIGH_IV]:
+def about_features(features: list[CoarseClassing], spec: Spec, dropped: dict[str, str]) -> list[str]:
+    notices = [notice for each in features for notice in _about_bins(each, spec)]
+    if high := [f"{each.name!r} ({each.iv:.2f})" for each in features if each.iv > _HIGH_IV]:
         notices.append(f"Very high IV: {', '.join(high[:20])}. Check that each is known at application.")
-    notices += [
-        f"{name!r} was forced in, but earns no points: {why.text}." for name, why in model.violations.items()
-    ]
     notices += [
         f"{name!r} has bins in the spec, but was dropped: {dropped[name]}. Give it use = true to keep it."
         for name, rules in spec.features.items()

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from scoresql.support.columns import Floats
 
 Positions = NDArray[np.intp]
-Rows = Positions | NDArray[np.bool_] | slice
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Outcomes:
         """Whether every row weighs the same."""
         return bool(self.weights.min() == self.weights.max())
 
-    def take(self, rows: Rows) -> "Outcomes":
+    def take(self, rows: Positions | NDArray[np.bool_]) -> "Outcomes":
         return Outcomes(self.goods[rows], self.bads[rows], self.weight_scale)
 
     def tally(self, codes: NDArray[np.integer], size: int) -> tuple[Floats, Floats]:

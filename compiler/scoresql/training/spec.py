@@ -16,9 +16,6 @@ from scoresql.support.names import as_names
 MAX_RANGES = 100
 
 Direction = Literal["auto", "up", "down", "peak", "valley", "free"]
-Method = Literal["optimal", "equal_frequency", "equal_width", "tree"]
-MissingRule = Literal["own", "neutral", "worst"]
-UnseenRule = Literal["neutral", "worst", "no_score"]
 
 
 def _listed(given: Any) -> Any:
@@ -42,14 +39,14 @@ class Section(Settings):
 class Binning(Section):
     """What a feature does unless its own section says otherwise."""
 
-    method: Method = "optimal"
+    method: Literal["optimal", "equal_frequency", "equal_width", "tree"] = "optimal"
     direction: Direction = "auto"
     """How the bad rate moves as the value rises."""
     min_share: Annotated[Number, Field(ge=0, le=0.5)] = 0.05
     max_bins: Annotated[Whole, Field(ge=1, le=20)] = 10
     special: Groups = ()
-    missing: MissingRule = "own"
-    unseen: UnseenRule = "neutral"
+    missing: Literal["own", "neutral", "worst"] = "own"
+    unseen: Literal["neutral", "worst", "no_score"] = "neutral"
     match: Match = "normalised"
 
 

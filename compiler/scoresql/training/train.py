@@ -115,7 +115,10 @@ def _card(
     card = _scaled(model, developed.outcomes, spec)
     development = _performance(card, model.indexes, sample.known)
     validation = _performance(card, card_indexes(card, holdout.columns), holdout.known) if holdout else None
-    notices += about_columns(developed.screened, dropped) + about_features(model, spec, dropped)
+    notices += about_columns(developed.screened, dropped) + about_features(model.features, spec, dropped)
+    notices += [
+        f"{name!r} was forced in, but earns no points: {why.text}." for name, why in model.zeroed.items()
+    ]
     notices += about_performance(development, validation, sample.known)
     for notice in notices:
         warn(notice)

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from scoresql.card import Bin, Feature, Value
 from scoresql.errors import OptionError
-from scoresql.scoring.bins import Indexes
+from scoresql.scoring.bins import Indexes, bin_indexes
 from scoresql.support.columns import Floats
 from scoresql.training.binning.cuts import best_partition, extra_digits, spans
 from scoresql.training.binning.fine import FEW_ROWS, FineClassing, typed
@@ -93,16 +94,10 @@ class CoarseClassing:
 
     def _fine_bin(self, value: Value) -> int:
         feature = self.fine.feature
-        (value,) = typed([value], feature.type, self.name)
-        if value in feature.value_indexes:
-            return feature.value_indexes[value]
-        if isinstance(value, str) and (index := feature.text_index(value)) < feature.missing_index:
-            return index
-        if not feature.ranges:
-            raise OptionError(
-                f"{self.name!r} has no category {value!r} for missing_as. Name one that it has."
-            )
-        return int(np.searchsorted(feature.cuts, float(value), "right"))
+        column = pa.chunked_array([typed([value], feature.type, self.name)])
+        if (index := int(bin_indexes(feature, column)[0])) >= feature.missing_index:
+            raise OptionError(f"{self.name!r} has no category {value!r} for missing_as. Name one of its own.")
+        return index
 
     @cached_property
     def woe(self) -> Floats:
@@ -184,8 +179,8 @@ def coarse_classing(fine: FineClassing, gradient: Floats, precisions: Floats) ->
     else:
         posterior, own_ratio = shrink_levels(effects, precisions)
     ratio += own_ratio
+    direction: Direction = "free" if rules.direction == "auto" else rules.direction
     if rules.fixed or count < 2:
-        direction = "free" if rules.direction == "auto" else rules.direction
         return CoarseClassing(fine, np.arange(count), direction, rules.credibility or 1.0, ratio)
     credibility = 1.0
     if ordered:

@@ -155,7 +155,8 @@ def _search(
     # best[phase, cuts so far, j, i] is the most that 0:j can give when its last bin is i:j.
     best = np.full((len(allowed), layers, n + 1, n + 1), -np.inf)
     best[0, 0, :, 0] = net[0]
-    for j in range(1, n):
+    # A monotone partition can have a cut only where the two sides, each taken whole, are in that order.
+    for j in (j for j in range(1, n) if len(allowed) > 1 or allowed[0][j, 0, n]):
         for phase, may_follow in enumerate(allowed):
             before = best[:, : layers - step, j, :j]
             before = before.max(axis=0) if phase else before[0]

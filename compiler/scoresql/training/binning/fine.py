@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -41,7 +42,7 @@ class FineClassing:
     bads: Floats
     weight_scale: float
 
-    @property
+    @cached_property
     def ordinary(self) -> int:
         """The number of ranges or categories."""
         return sum(bin.kind in ("range", "category") for bin in self.feature.bins)

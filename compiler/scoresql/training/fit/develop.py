@@ -23,7 +23,7 @@ from scoresql.training.sample import Sample
 from scoresql.training.spec import Selection, Spec
 
 _TOLERANCE = 0.003  # Newton's method converges quadratically, so a last step this small leaves about 1e-5.
-_NO_LIMITS = Selection(max_correlation=1, max_vif=1e7, max_p_value=1)
+_NO_LIMITS = Selection(max_correlation=1, max_vif=1e7, max_p_value=1)  # Only a wrong sign removes a feature.
 _USUAL_COEFFICIENT = 0.7  # Where most WOE coefficients end up, which saves a step.
 
 
@@ -34,13 +34,12 @@ class Model:
     intercept: float
     log_odds: list[Floats]
     coefficients: list[Coefficient]
-    violations: dict[str, Dropped]
+    zeroed: dict[str, Dropped]
     """The features that broke a limit, and how. They are held at zero."""
 
     @property
     def row_log_odds(self) -> Floats:
-        terms = map(np.take, self.log_odds, self.indexes)
-        return np.asarray(self.intercept + sum(terms)).round(6)
+        return np.asarray(self.intercept + sum(map(np.take, self.log_odds, self.indexes))).round(6)
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
             if (features := list(map(merge_violating_bins, measured))) != measured:
                 continue
         model = fit(features, outcomes, spec)
-        leaving = [each for each in features if each.name in model.violations and not each.fine.rules.use]
+        leaving = [each for each in features if each.name in model.zeroed and not each.fine.rules.use]
         if not leaving:
             ivs = {each.name: round(each.iv, 6) for each in (*choice.candidates, *features)}
             texts = {name: why.text for name, why in dropped.items()}
@@ -79,7 +78,7 @@ def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
                 shifts = Scale(pdo=spec.scale.pdo).factor * (model.row_log_odds - before.row_log_odds)
                 effect = rejects.effect(sample, outcomes, shifts, spec.rejects)
             return Developed(model, outcomes, screened, tuple(candidates), effect)
-        dropped |= {each.name: model.violations[each.name] for each in leaving}
+        dropped |= {each.name: model.zeroed[each.name] for each in leaving}
         features = [each for each in features if each not in leaving]
     raise DataError(no_features(dropped))
 
@@ -106,7 +105,7 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     stepwise = Stepwise(features, slice(None), outcomes, spec.selection, _TOLERANCE)
     stepwise.start_with(dict.fromkeys(range(len(features)), _USUAL_COEFFICIENT))
     kept, results = stepwise.kept, glm_fit(stepwise.design, outcomes, stepwise.estimates)
-    violations = {features[i].name: reason for i, reason in stepwise.dropped.items()}
+    zeroed = {features[i].name: reason for i, reason in stepwise.dropped.items()}
     coefficients = [Coefficient(feature=each.name, estimate=0) for each in features]
     for term, (i, vif) in enumerate(zip(kept, stepwise.vifs(kept), strict=True), 1):
         coefficients[i] = Coefficient(
@@ -128,7 +127,7 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
         intercept, refitted = joint_fit(live, rows, outcomes, estimates, 0.01)
         for i, values in zip(kept, refitted, strict=True):
             log_odds[i] = _with_worst(features[i], values)
-    return Model(list(features), indexes, intercept, log_odds, coefficients, violations)
+    return Model(list(features), indexes, intercept, log_odds, coefficients, zeroed)
 
 
 def _with_worst(classing: CoarseClassing, log_odds: Floats) -> Floats:
