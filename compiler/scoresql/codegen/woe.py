@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scoresql.card import Card
-from scoresql.card.outputs import woe_columns
+from scoresql.card.arguments import woe_columns
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Case
@@ -25,6 +25,7 @@ def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
     return render(
         "woe",
         fingerprint=Sql(card.fingerprint),
+        card=card,
         source=source,
         inputs=[*kept, *(column for each in inputs for column in each.columns)],
         results=results,

@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from threadpoolctl import ThreadpoolController
 
-from scoresql.card import Card, Scale, Value
+from scoresql.card import Card, Scale
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Performance, Training
 from scoresql.card.table import points_table
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError, OptionError
+from scoresql.sample.definition import TargetValues
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
-from scoresql.sources import open_source
 from scoresql.support.metrics import separation
 from scoresql.support.names import as_names
 from scoresql.support.progress import inform, warn
@@ -32,7 +33,7 @@ from scoresql.training.notices import about_columns, about_features, about_perfo
 from scoresql.training.outcomes import Outcomes, card_count
 from scoresql.training.reading import Fetched, fetch
 from scoresql.training.sample import Sample, split_sample
-from scoresql.training.spec import Spec, SpecLike, read_spec
+from scoresql.training.spec import SpecLike, read_spec
 
 if TYPE_CHECKING:
     from scoresql.training.fit.develop import Developed, Model
@@ -41,14 +42,15 @@ _thread_pools = cache(ThreadpoolController)
 
 
 def train(
-    data: Any,
+    data: Data,
     target: str | None = None,
     weight: str | None = None,
     exclude: str | Iterable[str] = (),
     spec: SpecLike = None,
     *,
-    bad_value: Value | Sequence[Value] | None = None,
-    db: Any = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """Bin the data's columns, select among them, fit, and scale the fit to points.
@@ -60,37 +62,40 @@ def train(
     # `bins` need not wait for statsmodels.
     from scoresql.training.fit.develop import develop
 
-    settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
-    notices: list[str] = []
-    with open_source(data, db, read) as source:
-        fetched = fetch(source, settings, notices)
+    settings = read_spec(
+        spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
+    )
+    with open_data(data, db, read) as source:
+        fetched = fetch(source, settings)
     # The matrices are small. On a busy machine, BLAS threads that wait for each other are ten times slower.
     with _thread_pools().limit(limits=1, user_api="blas"):
         sample, holdout = split_sample(fetched)
         developed = develop(sample, fetched.names, fetched.spec)
-        return _card(developed, sample, holdout, fetched, notices)
+        return _card(developed, sample, holdout, fetched)
 
 
 def bins(
-    data: Any,
+    data: Data,
     target: str | None = None,
     weight: str | None = None,
     exclude: str | Iterable[str] = (),
     spec: SpecLike = None,
     *,
     features: str | Iterable[str] = (),
-    bad_value: Value | Sequence[Value] | None = None,
-    db: Any = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
     """Each column binned by itself, highest IV first, with the columns of `card.table()` that need no fit.
 
     The arguments are those of `train`. `features` names the only columns to look at.
     """
-    settings = read_spec(spec, exclude, target=target, weight=weight, bad_value=bad_value)
-    notices: list[str] = []
-    with open_source(data, db, read) as source:
-        fetched = fetch(source, settings, notices, as_names(features))
+    settings = read_spec(
+        spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
+    )
+    with open_data(data, db, read) as source:
+        fetched = fetch(source, settings, as_names(features))
     sample, _ = split_sample(fetched)
     screened = screen(sample.columns, fetched.names, fetched.spec, sample.known)
     binned = [univariate_classing(each.fine) for each in screened if each.fine]
@@ -100,22 +105,20 @@ def bins(
         raise DataError(no_features(skipped))
     for name, reason in skipped.items():
         inform(f"Skipped {name}: {reason.text}.")
-    for notice in notices + about_columns(screened, ()):
+    for notice in about_columns(screened, ()):
         warn(notice)
     table = points_table([each.feature() for each in binned], 0, None)
     table = table[(table["kind"] != "unseen") | (table["count"] > 0)].reset_index(drop=True)
     return table.drop(columns=["coefficient", "woe_points", "points", "reason"])
 
 
-def _card(
-    developed: Developed, sample: Sample, holdout: Sample | None, fetched: Fetched, notices: list[str]
-) -> Card:
+def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched: Fetched) -> Card:
     model, spec = developed.model, fetched.spec
     dropped = {each.name: each.dropped for each in developed.candidates if each.dropped}
-    card = _scaled(model, developed.outcomes, spec)
+    card = _scaled(model, developed.outcomes, fetched)
     development = _performance(card, model.indexes, sample.known)
     validation = _performance(card, card_indexes(card, holdout.columns), holdout.known) if holdout else None
-    notices += about_columns(developed.screened, dropped) + about_features(model.features, spec, dropped)
+    notices = about_columns(developed.screened, dropped) + about_features(model.features, spec, dropped)
     notices += [
         f"{name!r} was forced in, but earns no points: {why.text}." for name, why in model.zeroed.items()
     ]
@@ -139,13 +142,14 @@ def _card(
     return card.replace(score_baseline=baseline, training=record)
 
 
-def _scaled(model: Model, outcomes: Outcomes, spec: Spec) -> Card:
-    rules = spec.scale
+def _scaled(model: Model, outcomes: Outcomes, fetched: Fetched) -> Card:
+    rules = fetched.spec.scale
     odds = round(1 / outcomes.bad_rate - 1, 6) if rules.odds == "sample" else rules.odds
     features = [
         each.feature(term.estimate, log_odds)
         for each, term, log_odds in zip(model.features, model.coefficients, model.log_odds, strict=True)
     ]
+    features = [each.replace(percent=True) if each.name in fetched.percentages else each for each in features]
     try:
         scale = Scale(points=rules.points, odds=odds, pdo=rules.pdo)
         card = scaled_card(features, round(model.intercept, 6), scale, rules.decimals, rules.base == "spread")
