@@ -8,6 +8,7 @@ import pytest
 
 import scoresql
 from scoresql.card import Scale
+from scoresql.codegen.dialects import COLLATED, NORMALISED
 from scoresql.codegen.writer import Sql, Writer
 from scoresql.errors import OptionError
 from scoresql.support import cells
@@ -90,9 +91,14 @@ def test_sql_normalises_as_python_does(engine):
     texts = [letters, *AWKWARD_TEXT, *(f"{each}A+{each}" for each in letters if not each.isalnum())]
     engine.load(pa.table({"id": range(len(texts)), "x": texts}))
     writer = Writer(engine.dialect)
-    text = writer.normalised(writer.collated(Sql("src.x")))
+    text = writer.transpiled(NORMALISED, x=writer.transpiled(COLLATED, value=Sql("src.x")))
     rows = engine.query(f"SELECT {text} AS y FROM {writer.table('loans')} AS src ORDER BY id")
     assert [row["y"] for row in rows] == list(map(cells.normalised, texts))
+    # DuckDB looks spellings up in a form of its own.
+    listed = {"a+": 1, " À a+ ": 2, letters[64:]: 3}
+    feature = categories("x", listed, missing=4, match="normalised")
+    texts += ["à A+", "À A+\u00a0", letters[64:].replace("a", "A"), letters[64:].replace("à", "À")]
+    assert set(scores(engine, feature, texts)) == {0, 1, 2, 3, 4}
 
 
 def test_a_big_integer_is_compared_as_a_double(engine):

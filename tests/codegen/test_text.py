@@ -129,3 +129,14 @@ def test_probes_have_real_types_and_one_feature_may_have_its_own():
     probes = make_probes(LOANS, "BIGINT", Writer("duckdb"), overrides={"ratio": "FLOAT"})
     assert [column.type for column in probes.columns().values()] == [pa.int64(), pa.float32(), pa.string()]
     assert probes.relation(Writer("duckdb"), form("t")).kinds == {"ratio": "float32", "home": "text"}
+
+
+def test_patterns_are_transpiled_and_their_parts_left_alone():
+    pattern, odd = "SELECT $x FROM $table LIMIT $most", form("'$table'")
+    parts = {"x": odd, "table": form("t"), "most": 5}
+    assert Writer("tsql").transpiled(pattern, **parts) == "SELECT TOP 5 '$table' FROM t"
+    assert Writer("mysql").transpiled(pattern, **parts) == "SELECT '$table' FROM t LIMIT 5"
+    with pytest.raises(KeyError, match="most"):
+        Writer("mysql").transpiled(pattern, x=odd, table=odd)
+    with pytest.raises(TypeError, match="not SQL"):
+        Writer("mysql").transpiled("$x", x="data")

@@ -8,9 +8,9 @@ import pytest
 
 import scoresql
 from scoresql import LabelRules
+from scoresql.codegen.performance import stored_sql
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.stored import stored_sql
 from scoresql.codegen.writer import Writer
 from tests.cards import LOANS, card_of, ranges
 from tests.monitoring.reference import applications, load, with_baseline

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import accumulate
 
 from scoresql.card import Feature, Value
+from scoresql.codegen import dialects
 from scoresql.codegen.search import best_splits
 from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, wrapped
 from scoresql.support.kinds import NUMBER_KINDS, Kind, ValueType
@@ -58,12 +59,13 @@ class Input:
 
         self._is_long = self._position = None
         compared = feature.ranges and (feature.cuts or feature.value_indexes)
-        if compared and (long := dialect.long_decimals) and kind in (None, "decimal"):
-            self._is_long = select(form(long.test, column), "is_long")
-        if feature.type == "text" and (pattern := dialect.position) and self._tests() > _FEW_TESTS:
-            self._position = select(form(pattern, self._listing(), self.columns[0].sql), "position")
+        if compared and writer.has(dialects.IS_LONG) and kind in (None, "decimal"):
+            self._is_long = select(writer.transpiled(dialects.IS_LONG, x=column), "is_long")
+        if feature.type == "text" and writer.has(dialects.POSITION) and self._tests() > _FEW_TESTS:
+            position = writer.transpiled(dialects.POSITION, items=self._listing(), x=self.columns[0].sql)
+            self._position = select(position, "position")
         if self._read_as == "text" and dialect.text_end and feature.spelling_indexes:
-            self._text = select(writer.collated(column), "text")
+            self._text = select(writer.transpiled(dialects.COLLATED, value=column), "text")
 
     def _flags_as(self) -> ValueType:
         """Text is the one type that every kind of flag can be read as."""
@@ -121,21 +123,17 @@ class Input:
         return form("{0}\n    ", joined(lines, ""))
 
     def _reading(self, column: Sql) -> Sql:
-        feature, writer, dialect = self.feature, self._writer, self._writer.dialect
+        feature, writer = self.feature, self._writer
         if self._read_as == "text":
             return writer.exact(column)
         if self._read_as == "boolean":
             return column if self._kind == "integer" else writer.cast(column, "INT")
-        if feature.ranges and dialect.long_decimals:
+        if feature.ranges and writer.has(dialects.IS_LONG):
             return column
         constants = [float(constant) for constant in (*feature.cuts, *feature.value_indexes)]
-        if (
-            feature.whole
-            and dialect.whole_number
-            and all(c.is_integer() and abs(c) < _SMALL for c in constants)
-        ):
-            return form(dialect.whole_number, column)
-        return form(dialect.number, column) if dialect.number else writer.cast(column, "DOUBLE")
+        whole = feature.whole and all(each.is_integer() and abs(each) < _SMALL for each in constants)
+        fast = whole and writer.has(dialects.WHOLE_NUMBER)
+        return writer.transpiled(dialects.WHOLE_NUMBER if fast else dialects.NUMBER, column=column)
 
     def arms(self, results: Sequence[Sql]) -> list[Arm]:
         """Arms that give `results[i]` for a value in bin i."""
@@ -160,7 +158,7 @@ class Input:
         values = [self._stored[each] for each in values]
         if self.feature.type == "boolean" and self._read_as == "text":
             values = [text for flag in values for text in (("true", "1") if flag else ("false", "0"))]
-        return _is_in(value or self.value, [self._writer.value(each) for each in values])
+        return _is_in(value or self.value, list(map(self._writer.value, values)))
 
     def _category_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature, counts = self.feature, self._counts
@@ -193,12 +191,15 @@ class Input:
         last = self._arm(None, self.feature.unseen_index, results)
         if self._read_as != "text" or not spellings:
             return [last]
-        text, otherwise = writer.normalised(self._text), results[self.feature.unseen_index]
+        text, otherwise = (
+            writer.transpiled(dialects.NORMALISED, x=self._text),
+            results[self.feature.unseen_index],
+        )
         keys, found = list(map(writer.text, spellings)), [results[index] for index in spellings.values()]
         note = Sql("other spellings: A to Z in lower case, no-break spaces as spaces, and the ends trimmed")
-        if writer.dialect.position and writer.dialect.pick:
-            position = form(writer.dialect.position, _lines(keys, ","), text)
-            picked = form(writer.dialect.pick, _lines(found, ","), position)
+        if writer.has(dialects.SPELLING_POSITION):
+            position = writer.transpiled(dialects.SPELLING_POSITION, items=_lines(keys, ","), x=self._text)
+            picked = writer.transpiled(dialects.ITEM, items=_lines(found, ","), position=position)
             return [Arm(None, form("COALESCE({0}, {1})", picked, otherwise), note)]
         if len(keys) <= _MOST_ARMS:
             whens = [form("WHEN {0} THEN {1}", *pair) for pair in zip(keys, found, strict=True)]
@@ -256,8 +257,8 @@ class Input:
         return first_arms + search(0, len(leaves) - 1)
 
     def _long_decimal_arms(self, results: Sequence[Sql]) -> list[Arm]:
-        feature, writer, long = self.feature, self._writer, self._writer.dialect.long_decimals
-        if not (long and self._is_long):
+        feature, writer = self.feature, self._writer
+        if not self._is_long:
             return []
         double = writer.cast(self.value, "DOUBLE")
         arms = [
@@ -267,9 +268,8 @@ class Input:
         ]
         starts = [cut if feature.closed == "left" else math.nextafter(cut, math.inf) for cut in feature.cuts]
         by_range = joined(results[index] for index in feature.range_indexes)
-        lookup = form(
-            long.lookup, double, by_range, joined(writer.number(s) for s in starts if math.isfinite(s))
-        )
+        cuts = joined(writer.number(start) for start in starts if math.isfinite(start))
+        lookup = writer.transpiled(dialects.RANGE_ITEM, items=by_range, cuts=cuts, x=double)
         return [_when(self._is_long, [*arms, Arm(None, lookup)])]
 
 

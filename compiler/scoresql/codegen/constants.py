@@ -2,36 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 
+from sqlglot import exp
+
+from scoresql.codegen.dialects import CONSTANTS
 from scoresql.codegen.writer import Sql, Writer, form, joined
 
-# SQLite takes 500 terms in one UNION ALL, and other parsers recurse once for each.
-_MOST_TERMS = 50
+# Trino's arrays hold 254 items, and parsers recurse once for each term of a UNION ALL.
+_MOST_ROWS = 250
 
 
 def constants_sql(rows: Sequence[Mapping[str, Sql | int]], writer: Writer) -> Sql:
     """A SELECT that gives these rows. Their keys, which never come from data, name the columns."""
-    names = [Sql(name) for name in rows[0]]
-    if writer.dialect.struct_rows:
-        # The first row names the fields of them all.
-        first = joined(form("{0} AS {1}", rows[0][name], name) for name in names)
-        fields = [first, *(joined(row.values()) for row in rows[1:])]
-        listed = joined((form("\n    STRUCT({0})", each) for each in fields), ",")
-        return form("SELECT * FROM UNNEST([{0}\n  ])", listed)
-    if pattern := writer.dialect.values_table:
-        if len(rows) > (most := writer.dialect.most_listed):
-            return _union([constants_sql(rows[i : i + most], writer) for i in range(0, len(rows), most)])
+    if len(rows) > _MOST_ROWS:
+        parts = (constants_sql(rows[i : i + _MOST_ROWS], writer) for i in range(0, len(rows), _MOST_ROWS))
+        return joined(parts, "\n  UNION ALL ")
+    if writer.has(CONSTANTS):
         listed = joined((form("\n    ({0})", joined(row.values())) for row in rows), ",")
-        return form("SELECT * FROM {0}", form(pattern, form("{0}\n  ", listed), joined(names)))
-    selects = [
-        form("SELECT {0}", joined(form("{0} AS {1}", row[name], name) for name in names)) for row in rows
-    ]
-    while len(selects) > _MOST_TERMS:
-        selects = [
-            form("SELECT * FROM (\n  {0}\n  ) AS listed", _union(selects[start : start + _MOST_TERMS]))
-            for start in range(0, len(selects), _MOST_TERMS)
-        ]
-    return _union(selects)
-
-
-def _union(selects: Sequence[Sql]) -> Sql:
-    return joined(selects, "\n  UNION ALL ")
+        return writer.transpiled(CONSTANTS, rows=listed, names=joined(map(Sql, rows[0])))
+    # Each row starts a line.
+    cells = [[form("{0}" if n else "\n    {0}", cell) for n, cell in enumerate(row.values())] for row in rows]
+    tuples = [exp.Tuple(expressions=[exp.Var(this=cell) for cell in row]) for row in cells]
+    table = exp.Values(
+        expressions=tuples,
+        alias=exp.TableAlias(this=exp.to_identifier("listed"), columns=list(map(exp.to_identifier, rows[0]))),
+    )
+    return writer.sql(exp.Select(expressions=[exp.Star()]).from_(table, copy=False))

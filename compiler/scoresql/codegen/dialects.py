@@ -1,221 +1,276 @@
-"""Each engine's row of traits. No other code branches on a dialect's name."""
+"""How engines differ, beyond what sqlglot knows. No other code branches on a dialect's name."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import reduce
 from string import ascii_uppercase
+from typing import Literal
 
-from scoresql.codegen.traits import TRUNCATED, Dialect, LongDecimals, starts_of_periods
-from scoresql.codegen.traits import NameCase as NameCase
 from scoresql.errors import OptionError, suggestion
+from scoresql.support.cells import NORMALISED_FROM, NORMALISED_TO
 
-_VALUES = "(VALUES {0}) AS listed ({1})"
+NameCase = Literal["exact", "upper", "lower"]
 
-_SPARK = Dialect(
-    "spark",
+# Expressions in DuckDB's syntax, which sqlglot transpiles unless the dialect overrides them. An override is
+# found by the expression's text, so the placeholders' names keep these apart from ordinary casts.
+NUMBER = "CAST($column AS DOUBLE)"
+"""Reads a column for comparison with cuts."""
+IS_NUMBER = "$x <= CAST('Infinity' AS DOUBLE)"
+"""False for NULL and for NaN, whether the engine sorts NaN last or leaves it unordered."""
+SIGNED = "$integer"
+"""An integer that can share a CASE or a GREATEST with negative ones."""
+QUOTIENT = "$x // $y"
+"""Of integers that are not negative. sqlglot divides them as doubles for most engines, which is inexact."""
+COLLATED = "CAST($value AS VARCHAR)"
+"""Any value as text that compares exactly. sqlglot does not translate the names of collations."""
+NORMALISED = f"TRIM(TRANSLATE($x, '{NORMALISED_FROM}', '{NORMALISED_TO}'), ' ')"
+"""What `cells.normalised` makes of `COLLATED` text."""
+ROW_TEXT = "CAST($row AS TEXT)"
+UTC_TIME = "CAST($time AS TIMESTAMP)"
+"""Any date or timestamp as a plain one. Engines would cast a zoned one in the session's zone, not in UTC."""
+PERIOD_STARTS = {
+    unit: f"CAST(DATE_TRUNC('{unit}', $x) AS DATE)" for unit in ("day", "week", "month", "quarter", "year")
+}
+"""Weeks start on Monday."""
+MONTH_NUMBER = "YEAR($x) * 12 + MONTH($x)"
+MONTHS_BEFORE = "$x - INTERVAL $months MONTH"
+CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
+# These have no portable form. They are used where a dialect has one, which is faster than the alternative.
+WHOLE_NUMBER = "a NUMBER that need be exact only against small whole cuts"
+POSITION = "where $x stands in $items, counted from 1"
+SPELLING_POSITION = "where NORMALISED $x stands in $items"
+ITEM = "the item of $items at $position; NULL for 0 and NULL"
+IS_LONG = "whether $x may be a decimal of over 15 digits, in an engine that compares numbers with no cast"
+RANGE_ITEM = "the item of $items for the range between $cuts that double $x falls in"
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    name: str
+    """Also sqlglot's name for it."""
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    """The engine's own SQL for each expression that sqlglot writes wrongly or in a slower form."""
+    input_note: str = ""
+    name_case: NameCase = "exact"
+    """How plain column names are taken to be stored."""
+    name_bytes: int = 255
+    unfit_in_names: str = ""
+    """Characters that a column's name cannot hold."""
+    national_literals: bool = False
+    doubles_quotes: bool = False
+    """Whether to write '' where sqlglot writes a backslash and a quote, which not every client reads."""
+    text_end: str = ""
+    """Added to both sides of a comparison, where the engine would ignore spaces at the end of text."""
+    casts_booleans_to_text: bool = True
+    has_infinity: bool = True
+    greatest: str = "GREATEST"
+    """sqlglot would wrap it in tests for NULL, which no reason's key ever is."""
+    deepest_case: int = 100
+    nested_ctes: bool = True
+    """Whether a subquery may have a WITH of its own."""
+    lateral_ctes: bool = True
+    """Whether a LATERAL subquery may be as complex as the scoring query."""
+    null_first: bool = False
+    """Whether testing for NULL first is faster than letting it fall through to ELSE."""
+    nesting_cost: float = 0.5
+    """What entering a nested CASE costs a row, counted in comparisons."""
+    fence: str = ""
+    """Ends a CTE whose columns would otherwise be computed again for each use."""
+    twice: bool = False
+    """Whether to write each computed integer as `x | x`. Spark puts a step in one Java method, which is not
+    compiled once it passes 8,000 bytes, but gives a repeated expression a method of its own."""
+
+
+def _period_starts(pattern: str, **others: str) -> dict[str, str]:
+    """`pattern` for each length of period, whose name takes the place of UNIT, except for `others`."""
+    return {key: others.get(unit, pattern.replace("UNIT", unit)) for unit, key in PERIOD_STARTS.items()}
+
+
+_DUCKDB = {
+    # Parquet statistics leave NaN out, and DuckDB folds comparisons from them. TRY hides them.
+    NUMBER: "CAST(TRY($column) AS DOUBLE)",
+    # This leaves integers and floats as they are, and turns decimals into doubles.
+    WHOLE_NUMBER: "TRY($column) // 1",
+    COLLATED: 'CAST($value AS TEXT) COLLATE "binary"',
+    # On compressed text these run once for each distinct value, and a comparison once for each row.
+    POSITION: "LIST_POSITION([$items], $x)",
+    # TRANSLATE is ten times as slow as LOWER, from which encoding hides every letter but A to Z.
+    SPELLING_POSITION: "LIST_POSITION([LOWER(URL_ENCODE(spelling)) FOR spelling IN [$items]], "
+    "LOWER(URL_ENCODE(TRIM(REPLACE($x, CHR(160), ' '), ' '))))",
+    ITEM: "[$items][$position]",
+    UTC_TIME: "CASE WHEN TYPEOF($time) = 'TIMESTAMP WITH TIME ZONE' "
+    "THEN MAKE_TIMESTAMP(EPOCH_US(CAST($time AS TIMESTAMPTZ))) ELSE CAST($time AS TIMESTAMP) END",
+}
+_POSTGRES = {
+    # A cast from NUMERIC to double is slow, and matters only for a value such as 24.99999999999999999975.
+    # The first half is true for NUMERIC only, and is settled by the planner. Nine bytes hold twelve digits.
+    IS_LONG: "COALESCE(1, $x) / 3 * 3 NOT IN (0, 1) AND PG_COLUMN_SIZE($x) > 9",
+    RANGE_ITEM: "(ARRAY[$items])[1 + WIDTH_BUCKET($x, CAST(ARRAY[$cuts] AS DOUBLE PRECISION[]))]",
+    IS_NUMBER: "$x <= CAST('Infinity' AS NUMERIC)",
+    COLLATED: 'CAST($value AS TEXT) COLLATE "C"',
+    # Under this collation LOWER changes only A to Z, and is faster than TRANSLATE.
+    NORMALISED: "TRIM(LOWER(REPLACE($x, CHR(160), ' ')))",
+    ITEM: "(ARRAY[$items])[$position]",
+    UTC_TIME: "CASE WHEN PG_TYPEOF($time) = CAST('timestamptz' AS REGTYPE) "
+    "THEN CAST($time AS TIMESTAMPTZ) AT TIME ZONE 'UTC' ELSE CAST($time AS TIMESTAMP) END",
+    # sqlglot's DIV and EXTRACT give a slow NUMERIC.
+    QUOTIENT: "$x / $y",
+    MONTH_NUMBER: "CAST(DATE_PART('year', $x) * 12 + DATE_PART('month', $x) AS INT)",
+}
+_SNOWFLAKE = {
+    IS_NUMBER: "$x <= CAST('inf' AS DOUBLE)",  # The only documented spelling.
+    COLLATED: "COLLATE(CAST($value AS VARCHAR), '')",
+    ROW_TEXT: "TO_JSON(OBJECT_CONSTRUCT($row.*))",
+    # Division rounds to six decimals, so truncating could come out one too high.
+    QUOTIENT: "CAST(($x - MOD($x, $y)) / $y AS BIGINT)",
+    # DATEADD makes a timestamp of a date, and changes nothing else.
+    UTC_TIME: "TO_TIMESTAMP_NTZ(DATE_PART(EPOCH_MICROSECOND, DATEADD(SECOND, 0, $time)), 6)",
+    # DATE_TRUNC's weeks follow the WEEK_START setting.
+    PERIOD_STARTS["week"]: "DATEADD(DAY, 1 - DAYOFWEEKISO($x), CAST($x AS DATE))",
+}
+_BIGQUERY = {
+    COLLATED: "CAST(CAST(CAST($value AS STRING) AS BYTES) AS STRING)",  # Bytes have no collation.
+}
+_SPARK = {
     # Bytes have no collation. Unlike COLLATE, this also runs before Spark 4.
-    exact_text="CAST(CAST({0} AS BINARY) AS STRING)",
-    quotient="{0} DIV {1}",
-    twice=True,
-    row_text="TO_JSON(STRUCT({0}.*))",
-    pick="GET(ARRAY({0}), CAST({1} AS INT) - 1)",
-    values_table=_VALUES,
-    utc_time="CASE WHEN TYPEOF({0}) = 'timestamp' THEN TIMESTAMP_NTZ '1970-01-01 00:00:00' "
-    "+ INTERVAL '1' SECOND * UNIX_SECONDS(CAST({0} AS TIMESTAMP)) ELSE CAST({0} AS TIMESTAMP_NTZ) END",
-    period_starts=starts_of_periods("TRUNC(CAST({0} AS DATE), 'UNIT')", day="CAST({0} AS DATE)"),
-)
-_TRINO = Dialect(
-    "trino",
-    quotient="{0} / {1}",
+    COLLATED: "CAST(CAST(CAST($value AS STRING) AS BINARY) AS STRING)",
+    ROW_TEXT: "TO_JSON(STRUCT($row.*))",
+    ITEM: "GET(ARRAY($items), CAST($position AS INT) - 1)",
+    UTC_TIME: "CASE WHEN TYPEOF($time) = 'timestamp' THEN TIMESTAMP_NTZ '1970-01-01 00:00:00' "
+    "+ INTERVAL '1' SECOND * UNIX_SECONDS(CAST($time AS TIMESTAMP)) ELSE CAST($time AS TIMESTAMP_NTZ) END",
+    # DATE_TRUNC would convert each time to the session's zone and back.
+    **_period_starts("TRUNC(CAST($x AS DATE), 'UNIT')", day="CAST($x AS DATE)"),
+}
+_REDSHIFT = {
+    COLLATED: "COLLATE(CAST($value AS VARCHAR(MAX)), 'case_sensitive')",
+    QUOTIENT: "$x / $y",
+    UTC_TIME: "(TIMESTAMP '1970-01-01' + DATE_PART(EPOCH, $time) * INTERVAL '1 second')",
+    MONTHS_BEFORE: "DATEADD(MONTH, -$months, $x)",  # An interval of months cannot be applied to a column.
+}
+_TRINO = {
+    QUOTIENT: "$x / $y",
     # The optimiser goes over each cell of a VALUES many times, and over an array just once.
-    values_table="UNNEST(ARRAY[{0}]) AS listed ({1})",
-    most_listed=250,
-    utc_time="CASE WHEN TYPEOF({0}) LIKE '%zone' "
-    "THEN CAST(CAST({0} AS TIMESTAMP(6) WITH TIME ZONE) AT TIME ZONE 'UTC' AS TIMESTAMP(6)) "
-    "ELSE CAST({0} AS TIMESTAMP(6)) END",
-)
+    CONSTANTS: "SELECT * FROM UNNEST(ARRAY[$rows]) AS listed ($names)",
+    UTC_TIME: "CASE WHEN TYPEOF($time) LIKE '%zone' "
+    "THEN CAST(CAST($time AS TIMESTAMP(6) WITH TIME ZONE) AT TIME ZONE 'UTC' AS TIMESTAMP(6)) "
+    "ELSE CAST($time AS TIMESTAMP(6)) END",
+}
+_MYSQL = {
+    # sqlglot's forms give text in the connection's character set, and bytes.
+    "CAST($x AS TEXT)": "CAST($x AS CHAR CHARACTER SET utf8mb4)",
+    "CHR($code)": "CHAR($code USING utf8mb4)",
+    # utf8mb4_bin would ignore spaces at the end.
+    COLLATED: "CAST($value AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_0900_bin",
+    # There is no TRANSLATE, and LOWER changes every alphabet.
+    NORMALISED: reduce(
+        lambda text, letter: f"REPLACE({text}, '{letter}', '{letter.lower()}')",
+        ascii_uppercase,
+        "TRIM(REPLACE($x, CHAR(0xC2A0 USING utf8mb4), ' '))",
+    ),
+    ITEM: "ELT($position, $items)",
+    UTC_TIME: "CAST($time AS DATETIME(6))",
+    # sqlglot counts periods from the year 0, whose weeks start on Sunday.
+    **_period_starts(
+        "DATE($x)",
+        week="DATE($x) - INTERVAL WEEKDAY($x) DAY",
+        month="DATE($x) - INTERVAL (DAYOFMONTH($x) - 1) DAY",
+        quarter="MAKEDATE(YEAR($x), 1) + INTERVAL (QUARTER($x) - 1) QUARTER",
+        year="MAKEDATE(YEAR($x), 1)",
+    ),
+}
+_SQLITE = {
+    # Importing a CSV file stores a blank as '', which a cast would turn into 0.
+    NUMBER: "CAST(NULLIF($column, '') AS REAL)",
+    COLLATED: "CAST($value AS TEXT) COLLATE BINARY",
+    NORMALISED: "TRIM(LOWER(REPLACE($x, CHAR(160), ' ')))",  # There is no TRANSLATE; LOWER knows only A to Z.
+    QUOTIENT: "$x / $y",
+    # sqlglot refuses the rest, or writes functions that SQLite lacks.
+    CONSTANTS: "SELECT * FROM (WITH listed ($names) AS (VALUES $rows) SELECT * FROM listed)",
+    **_period_starts(
+        "DATE($x, 'start of UNIT')",
+        week="DATE($x, '-6 days', 'weekday 1')",
+        quarter="DATE($x, 'start of month', -((STRFTIME('%m', $x) - 1) % 3) || ' months')",
+    ),
+    MONTH_NUMBER: "STRFTIME('%Y', $x) * 12 + STRFTIME('%m', $x)",
+    # A day that the month lacks would spill into the next.
+    MONTHS_BEFORE: "MIN(DATETIME($x, '-$months months'), "
+    "DATE($x, 'start of month', '-$months months', '+1 month', '-1 day') || ' ' || TIME($x))",
+}
+_CLICKHOUSE = {
+    NUMBER: "IF(toTypeName($column) LIKE '%Decimal%', toFloat64(toString($column)), toFloat64($column))",
+    # A positive constant is unsigned, so a wide one has no type in common with a negative.
+    SIGNED: "toInt64($integer)",
+    QUOTIENT: "intDiv($x, $y)",
+    # translate works on bytes, and lower knows only A to Z.
+    NORMALISED: r"TRIM(BOTH ' ' FROM lower(replaceAll($x, '\xC2\xA0', ' ')))",
+    # sqlglot's UNION ALL is planned as a query for each row.
+    CONSTANTS: "SELECT * FROM (SELECT * FROM VALUES($rows)) AS listed ($names)",
+    UTC_TIME: "toDateTime64($time, 6, 'UTC')",
+    **_period_starts("toDate32(DATE_TRUNC('UNIT', $x))"),  # sqlglot's Date holds nothing before 1970.
+}
+_TSQL = {
+    # sqlglot's VARCHAR loses characters, its FLOAT has 64 bits, and its flags are integers.
+    "CAST($x AS TEXT)": "CAST($x AS NVARCHAR(MAX))",
+    "CAST($x AS FLOAT)": "CAST($x AS REAL)",
+    "TRUE": "CAST(1 AS BIT)",
+    "FALSE": "CAST(0 AS BIT)",
+    COLLATED: "CAST($value AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2",
+    NORMALISED: f"TRIM(TRANSLATE($x, N'{NORMALISED_FROM}', N'{NORMALISED_TO}'))",
+    # A constant too large for INT is a decimal.
+    QUOTIENT: "CAST($x AS BIGINT) / CAST($y AS BIGINT)",
+    UTC_TIME: "CAST(SWITCHOFFSET(CAST($time AS DATETIMEOFFSET), '+00:00') AS DATETIME2)",
+    PERIOD_STARTS["week"]: "DATETRUNC(iso_week, CAST($x AS DATE))",  # WEEK follows the DATEFIRST setting.
+    MONTHS_BEFORE: "DATEADD(MONTH, -$months, $x)",  # There are no intervals.
+}
 _ROWS = [
     Dialect(
         "duckdb",
-        # Parquet statistics leave NaN out, and DuckDB folds comparisons from them. TRY hides them.
-        number="CAST(TRY({0}) AS DOUBLE)",
-        # This leaves integers and floats as they are, and turns decimals into doubles.
-        whole_number="TRY({0}) // 1",
-        input_note="TRY and // 1 change no value: they keep NaN visible in Parquet, and spare a cast.",
-        exact_text='{0} COLLATE "binary"',
-        normalised="TRIM(REPLACE(URL_DECODE(LOWER(URL_ENCODE({0}))), CHR(160), ' '), ' ')",
-        quotient="{0} // {1}",
+        _DUCKDB,
+        "TRY and // 1 change no value: they keep NaN visible in Parquet, and spare a cast.",
         null_first=True,
         nesting_cost=1.2,
-        # On compressed text this runs once for each distinct value, and a comparison once for each row.
-        position="LIST_POSITION([{0}], {1})",
-        pick="[{0}][{1}]",
-        values_table=_VALUES,
-        utc_time="CASE WHEN TYPEOF({0}) = 'TIMESTAMP WITH TIME ZONE' "
-        "THEN MAKE_TIMESTAMP(EPOCH_US(CAST({0} AS TIMESTAMPTZ))) ELSE CAST({0} AS TIMESTAMP) END",
     ),
     Dialect(
         "postgres",
+        _POSTGRES,
+        "An _is_long column marks a NUMERIC of many digits, which is binned by its nearest double.",
         name_bytes=63,
-        long_decimals=LongDecimals(
-            # The first half is true for NUMERIC only, and is settled when the query is planned.
-            # Nine bytes hold at most twelve digits.
-            test="COALESCE(1, {0}) / 3 * 3 NOT IN (0, 1) AND PG_COLUMN_SIZE({0}) > 9",
-            lookup="(ARRAY[{1}])[1 + WIDTH_BUCKET({0}, CAST(ARRAY[{2}] AS DOUBLE PRECISION[]))]",
-            note="An _is_long column marks a NUMERIC of many digits, which is binned by its nearest double.",
-        ),
-        exact_text='{0} COLLATE "C"',
-        normalised="TRIM(LOWER(REPLACE({0}, CHR(160), ' ')))",
-        infinity="CAST('Infinity' AS NUMERIC)",
-        quotient="{0} / {1}",
         nesting_cost=0.1,
         # A plain 0 needs a cast, which the planner takes for a real offset when it decides on parallelism.
         fence="OFFSET CAST('0' AS BIGINT)",
-        pick="(ARRAY[{0}])[{1}]",
-        values_table=_VALUES,
-        utc_time="CASE WHEN PG_TYPEOF({0}) = CAST('timestamptz' AS REGTYPE) "
-        "THEN CAST({0} AS TIMESTAMPTZ) AT TIME ZONE 'UTC' ELSE CAST({0} AS TIMESTAMP) END",
-        # EXTRACT gives a slow NUMERIC.
-        month_number="CAST(DATE_PART('year', {0}) * 12 + DATE_PART('month', {0}) AS INT)",
     ),
-    Dialect(
-        "snowflake",
-        name_case="upper",
-        exact_text="COLLATE({0}, '')",
-        infinity="CAST('inf' AS DOUBLE)",
-        doubles_quotes=True,
-        lateral_ctes=False,
-        row_text="TO_JSON(OBJECT_CONSTRUCT({0}.*))",
-        # Division rounds to six decimals, so FLOOR could come out one too high.
-        quotient="CAST(({0} - MOD({0}, {1})) / {1} AS BIGINT)",
-        values_table=_VALUES,
-        # CONVERT_TIMEZONE would take a timestamp with no zone to be in the session's. DATEADD makes
-        # a timestamp of a date, and changes nothing else.
-        utc_time="TO_TIMESTAMP_NTZ(DATE_PART(EPOCH_MICROSECOND, DATEADD(SECOND, 0, {0})), 6)",
-        # DATE_TRUNC's weeks follow the WEEK_START setting.
-        period_starts=starts_of_periods(
-            TRUNCATED, week="DATEADD(DAY, 1 - DAYOFWEEKISO({0}), CAST({0} AS DATE))"
-        ),
-        months_before="DATEADD(MONTH, -{1}, {0})",
-    ),
-    Dialect(
-        "bigquery",
-        unfit_in_names='!"$()*,./;?@[\\]^`{}~',
-        # Bytes have no collation.
-        exact_text="CAST(CAST({0} AS BYTES) AS STRING)",
-        infinity="CAST('inf' AS FLOAT64)",
-        quotient="DIV({0}, {1})",
-        remainder="MOD({0}, {1})",
-        struct_rows=True,
-        utc_time="CAST({0} AS DATETIME)",
-        period_starts=starts_of_periods("DATE_TRUNC(DATE({0}), UNIT)", week="DATE_TRUNC(DATE({0}), ISOWEEK)"),
-        months_before="DATETIME_SUB({0}, INTERVAL {1} MONTH)",
-    ),
-    _SPARK,
+    Dialect("snowflake", _SNOWFLAKE, name_case="upper", doubles_quotes=True, lateral_ctes=False),
+    Dialect("bigquery", _BIGQUERY, unfit_in_names='!"$()*,./;?@[\\]^`{}~'),
+    Dialect("spark", _SPARK, twice=True),
     # A schema's default collation reaches casts and constants too.
-    replace(_SPARK, name="databricks", exact_text="{0} COLLATE UTF8_BINARY", twice=False),
+    Dialect("databricks", _SPARK | {COLLATED: "CAST($value AS STRING) COLLATE UTF8_BINARY"}),
     Dialect(
         "redshift",
+        _REDSHIFT,
         name_bytes=127,
-        casts_booleans_to_text=False,
         doubles_quotes=True,
-        exact_text="COLLATE({0}, 'case_sensitive')",
         text_end=".",
-        infinity="CAST('Infinity' AS DOUBLE PRECISION)",
-        quotient="{0} / {1}",
+        casts_booleans_to_text=False,
         fence="OFFSET 0",
-        utc_time="(TIMESTAMP '1970-01-01' + DATE_PART(EPOCH, {0}) * INTERVAL '1 second')",
-        months_before="DATEADD(MONTH, -{1}, {0})",
     ),
-    _TRINO,
-    replace(_TRINO, name="athena"),
-    Dialect(
-        "mysql",
-        name_bytes=64,
-        casts={"TEXT": "CAST({0} AS CHAR CHARACTER SET utf8mb4)"},
-        character="CHAR({0} USING utf8mb4)",
-        concat="CONCAT({0})",
-        # utf8mb4_bin would ignore spaces at the end.
-        exact_text="{0} COLLATE utf8mb4_0900_bin",
-        normalised=reduce(
-            lambda text, letter: f"REPLACE({text}, '{letter}', '{letter.lower()}')",
-            ascii_uppercase,
-            "TRIM(REPLACE({0}, CHAR(0xC2A0 USING utf8mb4), ' '))",
-        ),
-        infinity=None,
-        quotient="{0} DIV {1}",
-        fence="LIMIT 18446744073709551615",
-        pick="ELT({1}, {0})",
-        utc_time="CAST({0} AS DATETIME(6))",
-        period_starts=starts_of_periods(
-            "DATE({0})",
-            week="DATE({0}) - INTERVAL WEEKDAY({0}) DAY",
-            month="DATE({0}) - INTERVAL (DAYOFMONTH({0}) - 1) DAY",
-            quarter="MAKEDATE(YEAR({0}), 1) + INTERVAL (QUARTER({0}) - 1) QUARTER",
-            year="MAKEDATE(YEAR({0}), 1)",
-        ),
-    ),
-    Dialect(
-        "sqlite",
-        casts={"DATE": "DATE({0})"},
-        character="CHAR({0})",
-        # Importing a CSV file stores a blank as '', which a cast would turn into 0.
-        number="CAST(NULLIF({0}, '') AS REAL)",
-        exact_text="{0} COLLATE BINARY",
-        normalised="TRIM(LOWER(REPLACE({0}, CHAR(160), ' ')))",
-        infinity=None,
-        greatest="MAX",
-        deepest_case=6,
-        quotient="{0} / {1}",
-        fence="LIMIT -1 OFFSET 0",
-        utc_time="DATETIME({0})",
-        period_starts=starts_of_periods(
-            "DATE({0}, 'start of UNIT')",
-            week="DATE({0}, '-6 days', 'weekday 1')",
-            quarter="DATE({0}, 'start of month', -((STRFTIME('%m', {0}) - 1) % 3) || ' months')",
-        ),
-        month_number="STRFTIME('%Y', {0}) * 12 + STRFTIME('%m', {0})",
-        # A day that the month lacks would spill into the next.
-        months_before="MIN(DATETIME({0}, '-{1} months'), "
-        "DATE({0}, 'start of month', '-{1} months', '+1 month', '-1 day') || ' ' || TIME({0}))",
-    ),
+    Dialect("trino", _TRINO),
+    Dialect("athena", _TRINO),
+    Dialect("mysql", _MYSQL, name_bytes=64, has_infinity=False, fence="LIMIT 18446744073709551615"),
+    Dialect("sqlite", _SQLITE, has_infinity=False, greatest="MAX", deepest_case=6, fence="LIMIT -1 OFFSET 0"),
     Dialect(
         "clickhouse",
-        character="CHAR({0})",
-        number="IF(toTypeName({0}) LIKE '%Decimal%', toFloat64(toString({0})), toFloat64({0}))",
-        input_note="A decimal goes through text, since a direct cast can miss its nearest double.",
-        infinity="inf",
-        normalised=r"TRIM(BOTH ' ' FROM lower(replaceAll({0}, '\xC2\xA0', ' ')))",
-        unsigned_constants=True,
-        quotient="intDiv({0}, {1})",
-        values_table="(SELECT * FROM VALUES({0})) AS listed ({1})",
-        utc_time="toDateTime64({0}, 6, 'UTC')",
-        period_starts=starts_of_periods("toDate32(DATE_TRUNC('UNIT', {0}))"),
-        month_number="toYear({0}) * 12 + toMonth({0})",
-        months_before="subtractMonths({0}, {1})",
+        _CLICKHOUSE,
+        "A decimal goes through text, since a direct cast can miss its nearest double.",
     ),
     Dialect(
         "tsql",
+        _TSQL,
         name_bytes=128,
-        casts={"TEXT": "CAST({0} AS NVARCHAR(MAX))", "FLOAT": "CAST({0} AS REAL)"},
-        literal="N{0}",
-        character="NCHAR({0})",
-        concat="CONCAT({0})",
-        flags=("CAST(0 AS BIT)", "CAST(1 AS BIT)"),
-        exact_text="{0} COLLATE Latin1_General_100_BIN2",
+        national_literals=True,
         text_end=".",
-        infinity=None,
-        ln="LOG",
+        has_infinity=False,
         deepest_case=8,
         nested_ctes=False,
-        # A constant too large for INT is a decimal.
-        quotient="CAST({0} AS BIGINT) / CAST({1} AS BIGINT)",
-        values_table=_VALUES,
-        utc_time="CAST(SWITCHOFFSET(CAST({0} AS DATETIMEOFFSET), '+00:00') AS DATETIME2)",
-        period_starts=starts_of_periods(
-            "DATETRUNC(UNIT, CAST({0} AS DATE))", week="DATETRUNC(iso_week, CAST({0} AS DATE))"
-        ),
-        month_number="YEAR({0}) * 12 + MONTH({0})",
-        months_before="DATEADD(MONTH, -{1}, {0})",
     ),
 ]
 DIALECTS = {row.name: row for row in _ROWS}

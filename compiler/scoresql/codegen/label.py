@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
+from scoresql.codegen.dialects import MONTH_NUMBER, MONTHS_BEFORE, NUMBER, PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.periods import date_sql, days, utc_time
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, form, render
@@ -104,11 +105,12 @@ def sample_sql(
 ) -> Sql:
     """The goods and bads with their features, or each observation's outcome, or the outcomes' counts."""
     rules.check_snapshots(bool(snapshots))
-    writer, dialect = accounts.writer, accounts.writer.dialect
+    writer = accounts.writer
     fixed = sorted({days(day)[1] for day in as_names(rules.on)})
-    observed_at = utc_time(accounts, rules.date) if rules.date else form(dialect.utc_time, Sql("fixed_date"))
-    dpd = history.column(rules.dpd)
-    dpd = form(dialect.number, dpd) if dialect.number else writer.cast(dpd, "DOUBLE")
+    observed_at = (
+        utc_time(accounts, rules.date) if rules.date else writer.transpiled(UTC_TIME, time=Sql("fixed_date"))
+    )
+    dpd = writer.transpiled(NUMBER, column=history.column(rules.dpd))
     last_month = None
     if rules.as_of:
         next_day = days(rules.as_of)[1] + timedelta(1)
@@ -123,14 +125,14 @@ def sample_sql(
         snapshots=snapshots,
         fixed_dates=fixed and constants_sql([{"fixed_date": date_sql(day, writer)} for day in fixed], writer),
         observed_at=observed_at,
-        observed_month=form(dialect.month_number, Sql("o.observed_at")),
-        history_month=form(dialect.month_number, utc_time(history, rules.month)),
+        observed_month=writer.transpiled(MONTH_NUMBER, x=Sql("o.observed_at")),
+        history_month=writer.transpiled(MONTH_NUMBER, x=utc_time(history, rules.month)),
         # NaN would count as the worst arrears of all.
         dpd=form("CASE WHEN {0} THEN {1} END", writer.is_number(dpd), dpd),
         last_month=last_month,
         snapshot_at=snapshots and utc_time(snapshots, str(rules.snapshot_date)),
-        oldest=form(dialect.months_before, Sql("o.observed_at"), int(rules.lookback)),
-        day=lambda time: form(dialect.period_starts["day"], Sql(time)),
+        oldest=writer.transpiled(MONTHS_BEFORE, x=Sql("o.observed_at"), months=int(rules.lookback)),
+        day=lambda time: writer.transpiled(PERIOD_STARTS["day"], x=Sql(time)),
         kept=[Selected(accounts.column(name), writer.output(name)) for name in rules.kept],
         all_columns=rules.carries_all(bool(snapshots)),
         bad_dpd=int(rules.bad_dpd),

@@ -18,6 +18,8 @@ from scoresql.codegen.writer import Aliases, Sql, Writer, form, render
 SCORE = "(score)"
 """The total score's name among the features."""
 _INT32, _INT64 = 2**31, 2**63
+# How many combinations of several features' bins are counted as one grouping key.
+_PACK_SIZE = 1024
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Packs:
         self.span = sum(max(points) - min(points) for points in each) + 1
         self.refusals = sum(bin.points is None for f in card.features for bin in f.live_bins)
         self.modulus = 10 ** len(str(self.span * (self.refusals + 1)))
-        self._size = min(writer.dialect.pack_size, _INT64 // self.modulus // (len(card.features) + 1))
+        self._size = min(_PACK_SIZE, _INT64 // self.modulus // (len(card.features) + 1))
         self.slots = self._slots() if bins else [Slot(1, 0) for _ in card.features]
         self._reach = max(
             self.modulus,
@@ -98,7 +100,7 @@ class Packs:
         """A row's tally, from its packs."""
         if not self.slots[0].stride:
             return self.names[0]
-        return form(self.writer.dialect.remainder, form("({0})", total(self.names)), self.modulus)
+        return self.writer.remainder(form("({0})", total(self.names)), self.modulus)
 
     @property
     def numbers_sql(self) -> Sql:
@@ -108,11 +110,11 @@ class Packs:
     @property
     def key_pack(self) -> Sql:
         """With one grouping key, not two, Postgres expects few enough groups to count them in parallel."""
-        return form(self.writer.dialect.remainder, Sql("pack_key"), len(self.names) + 1)
+        return self.writer.remainder(Sql("pack_key"), len(self.names) + 1)
 
     @property
     def key_code(self) -> Sql:
-        return form(self.writer.dialect.quotient, Sql("pack_key"), len(self.names) + 1)
+        return self.writer.quotient(Sql("pack_key"), len(self.names) + 1)
 
     def counts_sql(self, source: Relation, scores: tuple[float, float] | None = None) -> Sql:
         """Rows of (outcome if any, pack, code, rows, weight and squared weight if any).

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from typing import Literal, get_args
 
 from scoresql.codegen.cases import Selected
+from scoresql.codegen.dialects import PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.errors import DataError, OptionError, listing
@@ -43,7 +44,7 @@ class Grouping:
         if self.period:
             value = source.column(self.period)
             if self.every != "value":
-                value = form(source.writer.dialect.period_starts[self.every], utc_time(source, self.period))
+                value = source.writer.transpiled(PERIOD_STARTS[self.every], x=utc_time(source, self.period))
             keys.append(Selected(value, Sql("period_key")))
         if self.by:
             keys.append(Selected(source.column(self.by), Sql("segment_key")))
@@ -68,7 +69,7 @@ class Grouping:
             if first.isdecimal() and last.isdecimal() and len(first) != len(last):
                 return form("{0} BETWEEN {1} AND {2}", writer.cast(text, "INT"), int(first), int(last))
             return form("{0} BETWEEN {1} AND {2}", text, writer.text(first), writer.text(last))
-        day = form(writer.dialect.period_starts["day"], utc_time(source, self.period))
+        day = writer.transpiled(PERIOD_STARTS["day"], x=utc_time(source, self.period))
         return form(
             "{0} BETWEEN {1} AND {2}", day, date_sql(days(first)[0], writer), date_sql(days(last)[1], writer)
         )
@@ -84,7 +85,7 @@ def label_order(label: str) -> list[int]:
 
 
 def utc_time(source: Relation, name: str) -> Sql:
-    return form(source.writer.dialect.utc_time, source.column(name))
+    return source.writer.transpiled(UTC_TIME, time=source.column(name))
 
 
 def date_sql(day: date, writer: Writer) -> Sql:

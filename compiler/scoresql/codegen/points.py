@@ -1,6 +1,7 @@
 """How points travel through the scoring query: as integers that also count unseen values."""
 
 from scoresql.card import Bin, Card, Feature, Scale
+from scoresql.codegen.dialects import SIGNED
 from scoresql.codegen.steps import plus
 from scoresql.codegen.writer import Sql, Writer, form
 
@@ -29,7 +30,7 @@ class Points:
 
     def constant(self, units: Sql) -> Sql:
         """Points or a gap, as one result of a CASE."""
-        return self.writer.signed(units) if self.marker >= _INT32 else units
+        return self.writer.transpiled(SIGNED, integer=units) if self.marker >= _INT32 else units
 
     def term(self, column: Sql) -> Sql:
         """A feature's column, wide enough to be summed."""
@@ -52,11 +53,7 @@ class Points:
         return plus(self.writer.remainder(plus(total, self._lift), self.marker), -self._lift)
 
     def unseen_count(self, total: Sql) -> Sql:
-        return (
-            form(self.writer.dialect.quotient, plus(total, self._lift), self.marker)
-            if self.markers
-            else Sql("0")
-        )
+        return self.writer.quotient(plus(total, self._lift), self.marker) if self.markers else Sql("0")
 
     def shown(self, units: Sql) -> Sql:
         """Scaled integers as the points that the card prints."""
@@ -66,6 +63,5 @@ class Points:
 
 
 def pd_sql(scale: Scale, score: Sql, writer: Writer) -> Sql:
-    return form(
-        "1 / (1 + EXP(({0} - {1}) / {2}))", score, writer.double(scale.offset), writer.double(scale.factor)
-    )
+    offset, factor = writer.double(scale.offset), writer.double(scale.factor)
+    return form("1 / (1 + EXP(({0} - {1}) / {2}))", score, offset, factor)

@@ -7,6 +7,7 @@ card order. A reason is then the GREATEST of the keys below the reason before it
 from collections.abc import Sequence
 
 from scoresql.codegen.cases import Arm, Input, Selected
+from scoresql.codegen.dialects import ITEM, SIGNED
 from scoresql.codegen.points import Points
 from scoresql.codegen.steps import Case, Step, total
 from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, wrapped
@@ -82,7 +83,11 @@ class ReasonSteps:
                 terms = [packing.writer.cast(term, "BIGINT") for term in terms]
             gap = terms[0] if len(terms) == 1 else form("({0})", total(terms))
             key = form("{0} * {1} + {2}", gap, self._slots, len(gaps) - position)
-            keys.append(Selected(packing.writer.signed(key), self._aliases.new(f"key_{position + 1}")))
+            keys.append(
+                Selected(
+                    packing.writer.transpiled(SIGNED, integer=key), self._aliases.new(f"key_{position + 1}")
+                )
+            )
         return keys
 
     def results(self, scored: Sql | None) -> list[Sql | list[Arm]]:
@@ -98,8 +103,8 @@ class ReasonSteps:
                 position = writer.remainder(rank, self._slots)
                 if scored:
                     position = form("CASE WHEN {0} THEN {1} END", scored, position)
-                if pick := writer.dialect.pick:
-                    results.append(form(pick, joined(texts), position))
+                if writer.has(ITEM):
+                    results.append(writer.transpiled(ITEM, items=joined(texts), position=position))
                 else:
                     results.append(
                         [Arm(form("{0} = {1}", position, n), text) for n, text in enumerate(texts, 1)]

@@ -70,13 +70,3 @@ class Relation:
     def assumes_doubles(self, features: Iterable[Feature]) -> bool:
         """Whether a column of numbers is of unknown type, so that it is taken not to hold 32-bit floats."""
         return any(feature.type == "number" and feature.name not in self.kinds for feature in features)
-
-    @property
-    def notes(self) -> list[Sql]:
-        """Comments that explain how this dialect reads inputs."""
-        dialect = self.writer.dialect
-        return [
-            Sql(note)
-            for note in (dialect.input_note, dialect.long_decimals and dialect.long_decimals.note)
-            if note
-        ]

@@ -1,11 +1,13 @@
-"""The scoring query."""
+"""The queries that bin each row: scores, WOE columns and unseen values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scoresql.card import Card, Policy, Value
 from scoresql.card.base import number_text
+from scoresql.card.outputs import woe_columns
 from scoresql.codegen.cases import Arm, Selected
+from scoresql.codegen.dialects import COLLATED
 from scoresql.codegen.points import Points, pd_sql
 from scoresql.codegen.reasons import ReasonSteps
 from scoresql.codegen.relation import Relation
@@ -141,7 +143,7 @@ def _band_cases(
         if isinstance(value, str):
             return writer.text(value)
         if isinstance(value, bool):
-            return writer.flag(value)
+            return writer.transpiled("TRUE" if value else "FALSE")
         return form("{0}", int(value)) if kind is int else writer.double(value)
 
     columns = [[writer.text(band.name) for band in policy.bands]]
@@ -150,3 +152,52 @@ def _band_cases(
         for name, kind in policy.columns.items()
     ]
     return [values[0] if tests == [None] else list(map(Arm, tests, values)) for values in columns]
+
+
+def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
+    """One SELECT that turns each feature into its WOE."""
+    writer = source.writer
+    aliases = Aliases(writer, reserved=woe_columns(card))
+    inputs = source.inputs(card.features, aliases)
+    kept = [Selected(source.raw(name), aliases.new(f"kept_{n}")) for n, name in enumerate(keep, 1)]
+    results: list[Selected | Case] = [
+        Selected(c.name, writer.output(name)) for c, name in zip(kept, keep, strict=True)
+    ]
+    for each, name in zip(inputs, woe_columns(card), strict=True):
+        results.append(
+            Case(each.arms([writer.double(bin.woe or 0) for bin in each.feature.bins]), writer.output(name))
+        )
+    return render(
+        "woe",
+        fingerprint=Sql(card.fingerprint),
+        card=card,
+        source=source,
+        inputs=[*kept, *(column for each in inputs for column in each.columns)],
+        results=results,
+    )
+
+
+def unseen_sql(card: Card, source: Relation, most: int) -> Sql:
+    """The commonest unseen values, as (feature's position, text, its rows, the feature's unseen rows)."""
+    aliases = Aliases(source.writer)
+    positions = [position for position, feature in enumerate(card.features) if feature.can_be_unseen]
+    inputs = source.inputs([card.features[position] for position in positions], aliases)
+    flags = [Case(each.unseen_arms(), aliases.new(f"unseen_{n}")) for n, each in enumerate(inputs)]
+    raw, texts = [], []
+    for n, each in enumerate(inputs):
+        # As the source writes it, a 32-bit 0.7 is 0.7 and a flag keeps its own spelling.
+        raw.append(Selected(source.column(each.feature.name), aliases.new(f"raw_{n}")))
+        texts.append(
+            Selected(source.writer.transpiled(COLLATED, value=raw[n].name), aliases.new(f"text_{n}"))
+        )
+    return render(
+        "unseen",
+        source=source,
+        inputs=[*raw, *(column for each in inputs for column in each.columns)],
+        values=[each.name for each in raw],
+        flags=flags,
+        texts=texts,
+        positions=positions,
+        any_unseen=total([flag.name for flag in flags]),
+        most=most,
+    )

@@ -1,4 +1,4 @@
-"""The order of comparisons that finds a range soonest, given how common each range is."""
+"""The optimal binary search tree over a feature's ranges, given how common each range is."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -51,7 +51,7 @@ def stability_sql(
         }
         for prefix, (relation, own) in readings.items()
     ]
-    code, dialect = Sql("counted.code"), writer.dialect
+    code = Sql("counted.code")
     score_bin = Case(packs.rank_arms(code, features[0].cuts), Sql("score_bin"))
     return render(
         "stability",
@@ -65,10 +65,8 @@ def stability_sql(
         own_baseline=baseline is None,
         sample_size=writer.double(card.score_baseline.sample_size),
         score_bin=score_bin,
-        feature_bin=form(
-            dialect.remainder,
-            form("({0})", form(dialect.quotient, code, Sql("f.stride"))),
-            Sql("f.bin_count"),
+        feature_bin=writer.remainder(
+            form("({0})", writer.quotient(code, Sql("f.stride"))), Sql("f.bin_count")
         ),
         feature_table=_feature_table(card, features, packs),
         bin_table=_bin_table(features, writer, bins or explain),

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cache
+from functools import cache, lru_cache, reduce
 from typing import Any, get_args
 
 import jinja2
@@ -13,9 +13,9 @@ from sqlglot import exp
 
 from scoresql.card import Value
 from scoresql.card.base import number_text
-from scoresql.codegen.dialects import NameCase, get_dialect
+from scoresql.codegen import dialects
+from scoresql.codegen.dialects import Dialect, NameCase, get_dialect
 from scoresql.errors import OptionError, listing
-from scoresql.support.cells import NORMALISED_FROM, NORMALISED_TO
 
 _PLAIN_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
@@ -97,16 +97,17 @@ class Writer:
     def sql(self, node: exp.Expr) -> Sql:
         return Sql(self._generator.generate(node, copy=False))
 
-    def transpiled(self, pattern: str, **parts: Sql | int) -> Sql:
+    def transpiled(self, pattern: str, /, **parts: Sql | int) -> Sql:
         """An expression or SELECT of ours, in DuckDB's syntax, with `parts` for its $placeholders."""
+        # sqlglot must see integers, since it rewrites some, as in LIMIT and INTERVAL.
+        integers = tuple((name, part) for name, part in parts.items() if isinstance(_checked(part), int))
+        pieces = list(_generated(self.dialect, pattern, integers))
+        pieces[1::2] = [str(parts[name]) for name in pieces[1::2]]
+        return Sql("".join(pieces))
 
-        def bound(node: exp.Expr) -> exp.Expr:
-            if not isinstance(node, exp.Placeholder):
-                return node
-            part = _checked(parts[node.name])
-            return exp.Literal.number(part) if isinstance(part, int) else exp.Var(this=part)
-
-        return self.sql(_parsed(pattern).transform(bound))
+    def has(self, expression: str) -> bool:
+        """Whether the dialect has its own form of one of the expressions in `dialects`."""
+        return expression in self.dialect.overrides
 
     def quoted(self, name: str) -> Sql:
         """A name exactly as it is stored."""
@@ -154,64 +155,46 @@ class Writer:
 
     def cast(self, value: Sql, to: str) -> Sql:
         """`to` is sqlglot's name for a type, such as DOUBLE, BIGINT or TEXT."""
-        if pattern := self.dialect.casts.get(to):
-            return form(pattern, value)
-        return self.sql(exp.Cast(this=exp.Var(this=value), to=_data_type(to).copy()))
+        return self.transpiled(f"CAST($x AS {to})", x=value)
 
     def text(self, value: str) -> Sql:
         pieces = [
-            form(self.dialect.character, ord(piece)) if position % 2 else self._literal(piece)
+            self.transpiled("CHR($code)", code=ord(piece)) if position % 2 else self._literal(piece)
             for position, piece in enumerate(_FRAGILE.split(value))
             if piece or not value
         ]
         return self.concat(pieces) if len(pieces) > 1 else pieces[0]
 
     def _literal(self, value: str) -> Sql:
-        quoted = self.sql(exp.Literal.string(value))
-        if self.dialect.doubles_quotes:
-            quoted = Sql(quoted.replace("\\'", "''"))
-        return form(self.dialect.literal, quoted)
+        quoted = self.sql(
+            exp.National(this=value) if self.dialect.national_literals else exp.Literal.string(value)
+        )
+        return Sql(quoted.replace("\\'", "''")) if self.dialect.doubles_quotes else quoted
 
     def concat(self, texts: Iterable[Sql]) -> Sql:
-        if self.dialect.concat:
-            return form(self.dialect.concat, joined(texts))
-        return form("({0})", joined(texts, " || "))
-
-    def collated(self, value: Sql) -> Sql:
-        """Any value as text that ignores the column's collation."""
-        return form(self.dialect.exact_text, self.cast(value, "TEXT"))
-
-    def normalised(self, text: Sql) -> Sql:
-        """What `cells.normalised` makes of `collated` text."""
-        if self.dialect.normalised:
-            return form(self.dialect.normalised, text)
-        old, new = self.text(NORMALISED_FROM), self.text(NORMALISED_TO)
-        return self.transpiled("TRIM(TRANSLATE($text, $old, $new), ' ')", text=text, old=old, new=new)
+        nodes: list[exp.Expr] = [exp.Var(this=text) for text in texts]
+        return self.sql(exp.Paren(this=reduce(lambda a, b: exp.DPipe(this=a, expression=b), nodes)))
 
     def exact(self, value: Sql) -> Sql:
         """Any value as text that equals only the very same text, as `value` writes it."""
-        text = self.collated(value)
-        if not self.dialect.text_end:
-            return text
-        # CONCAT may take NULL for empty text.
-        ended = self.concat([text, self.text(self.dialect.text_end)])
-        return form("CASE WHEN {0} IS NOT NULL THEN {1} END", value, ended)
-
-    def signed(self, integer: Sql) -> Sql:
-        """An integer that can share a CASE or a GREATEST with negative ones."""
-        return self.cast(integer, "BIGINT") if self.dialect.unsigned_constants else integer
+        text = self.transpiled(dialects.COLLATED, value=value)
+        return self.concat([text, self.text(self.dialect.text_end)]) if self.dialect.text_end else text
 
     def is_number(self, value: Sql) -> Sql:
-        """False for NULL and for NaN, whether the engine sorts NaN last or leaves it unordered."""
-        infinity = self.dialect.infinity
-        return form("{0} <= {1}", value, Sql(infinity)) if infinity else form("{0} IS NOT NULL", value)
+        """False for NULL and for NaN."""
+        if not self.dialect.has_infinity:
+            return form("{0} IS NOT NULL", value)
+        return self.transpiled(dialects.IS_NUMBER, x=value)
 
     def row_text(self, alias: Sql) -> Sql:
-        """A whole row as text, to hash for sampling. Only DuckDB and Postgres can simply cast it."""
-        return form(self.dialect.row_text, alias) if self.dialect.row_text else self.cast(alias, "TEXT")
+        """A whole row as text, to hash for sampling."""
+        return self.transpiled(dialects.ROW_TEXT, row=alias)
 
-    def remainder(self, value: Sql, divisor: int) -> Sql:
-        return form(self.dialect.remainder, value, divisor)
+    def quotient(self, value: Sql, divisor: Sql | int) -> Sql:
+        return self.transpiled(dialects.QUOTIENT, x=value, y=divisor)
+
+    def remainder(self, value: Sql, divisor: Sql | int) -> Sql:
+        return self.transpiled("$x % $y", x=value, y=divisor)
 
     def double(self, value: float) -> Sql:
         """A constant of type double."""
@@ -222,9 +205,6 @@ class Writer:
         plain = format(Decimal(number_text(value)), "f")
         return Sql(plain) if sum(map(str.isdigit, plain)) <= _PLAIN_DIGITS else self.double(value)
 
-    def flag(self, value: bool) -> Sql:
-        return Sql(self.dialect.flags[value])
-
     def value(self, value: Value) -> Sql:
         """A category or special code. Flags are compared as 1 and 0."""
         if isinstance(value, str):
@@ -232,14 +212,29 @@ class Writer:
         return self.number(float(value))
 
 
-@cache
-def _parsed(pattern: str) -> exp.Expr:
-    return sqlglot.parse_one(pattern, "duckdb")
+@lru_cache(maxsize=1024)
+def _generated(
+    dialect: Dialect, pattern: str, integers: tuple[tuple[str, Sql | int], ...]
+) -> tuple[str, ...]:
+    """The dialect's SQL for a pattern, as pieces of text with the name of a placeholder between each two."""
+    if pattern in dialect.overrides:
+        return tuple(re.split(r"\$([a-z]+)", dialect.overrides[pattern]))
+    known = dict(integers)
 
+    def bound(node: exp.Expr) -> exp.Expr:
+        if not isinstance(node, exp.Placeholder):
+            return node
+        if node.name not in known:
+            return exp.Var(this=f"\0{node.name}\0")
+        return exp.Literal(this=str(known[node.name]), is_string=isinstance(node.parent, exp.Interval))
 
-@cache
-def _data_type(name: str) -> exp.DataType:
-    return exp.DataType.build(name)
+    tree = sqlglot.parse_one(pattern, "duckdb")
+    names = {node.name for node in tree.find_all(exp.Placeholder)}
+    if hidden := set(re.findall(r"(?<![\w$])\$(\w+)", re.sub("'[^']*'", "", pattern))) - names:
+        raise TypeError(f"sqlglot does not read ${min(hidden)} as a placeholder in {pattern!r}")
+    return tuple(
+        tree.transform(bound).sql(dialect.name, unsupported_level=sqlglot.ErrorLevel.RAISE).split("\0")
+    )
 
 
 class Aliases:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
+from scoresql.codegen.performance import stored_sql
 from scoresql.codegen.periods import Every
-from scoresql.codegen.stored import stored_sql
 from scoresql.data.options import ReadOptions
 from scoresql.errors import OptionError
 from scoresql.monitoring.compiling import check_request

@@ -8,8 +8,7 @@ from scoresql.card.arguments import takes_card
 from scoresql.card.outputs import check_outputs, check_woe_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.woe import woe_columns_sql
+from scoresql.codegen.scores import scores_sql, woe_columns_sql
 from scoresql.codegen.writer import Writer
 from scoresql.errors import OptionError, suggestion
 from scoresql.support.names import as_names

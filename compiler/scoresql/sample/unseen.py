@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scoresql.card import Card, Feature, Value
 from scoresql.card.base import value_text
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.unseen import unseen_sql
+from scoresql.codegen.scores import unseen_sql
 from scoresql.scoring.bins import Indexes
 from scoresql.support.columns import Column, as_flags, as_numbers, as_text
 from scoresql.support.names import folded

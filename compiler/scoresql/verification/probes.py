@@ -59,7 +59,7 @@ class Probes:
         texts = {cell for cells in columns.values() for cell in cells if cell is not None}
         literal: dict[str | None, Sql] = {text: writer.text(text) for text in texts}
         # In a UNION, a run of bare NULLs may be taken for integers.
-        literal[None] = Sql("NULL") if writer.dialect.values_table else writer.cast(Sql("NULL"), "TEXT")
+        literal[None] = writer.cast(Sql("NULL"), "TEXT")
         rows: list[dict[str, Sql | int]] = [
             {"probe": position, **{name: literal[cell] for name, cell in zip(columns, row, strict=True)}}
             for position, row in enumerate(zip(*columns.values(), strict=True))
@@ -105,7 +105,7 @@ def make_probes(
         # How numbers are stored is nothing to text, so every category need be tried only once.
         feature: _texts(feature, every=storage == "DOUBLE" or feature.type == "boolean")
         if own == "TEXT"
-        else _numbers(feature, own, infinite=bool(writer.dialect.infinity))
+        else _numbers(feature, own, infinite=writer.dialect.has_infinity)
         for feature, own in storages.items()
     }
     rows, shuffler = max(map(len, edges.values())) + mixed_rows, random.Random(0)
