@@ -6,8 +6,8 @@ import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
+from scoresql.codegen.performance import stored_sql
 from scoresql.codegen.periods import Every
-from scoresql.codegen.stored import stored_sql
 from scoresql.data.dataset import Needs, features_of
 from scoresql.data.opening import open_data, open_on
 from scoresql.data.options import Data, Db, ReadOptions

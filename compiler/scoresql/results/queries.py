@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping
 from scoresql.card import Card
 from scoresql.card.arguments import check_outputs, check_woe_outputs, takes_card
 from scoresql.codegen.dialects import NameCase
-from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.woe import woe_columns_sql
+from scoresql.codegen.scores import scores_sql, woe_columns_sql
 from scoresql.codegen.writer import Writer
 from scoresql.data.options import Db
 from scoresql.data.printed import Printing
