@@ -18,6 +18,7 @@ from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
 from scoresql.exchange.table_reading import TableRules, read_table
+from scoresql.sample.definition import TargetValues
 from scoresql.strategy.baseline import set_baseline
 
 MAX_BYTES = 20_000_000
@@ -41,7 +42,7 @@ def import_card(
     special: Sequence[Value] | None = None,
     data: Any = None,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
     weight: str | None = None,
     db: Any = None,
     read: ReadOptions | None = None,

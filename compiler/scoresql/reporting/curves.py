@@ -11,7 +11,6 @@ from matplotlib.ticker import MaxNLocator
 from scoresql.card.base import number_text
 from scoresql.reporting.drawing import BAD, GOOD, GREY, INK, chart, legend, plot
 from scoresql.reporting.evidence import Evidence
-from scoresql.strategy.cutoffs import cutoff_table
 
 _BARS = 30
 _MOST_POINTS = 600
@@ -122,10 +121,13 @@ def calibration(evidence: Evidence) -> Figure:
 @chart
 def cutoffs(evidence: Evidence) -> Figure:
     figure, axes = plot("Approval rate", "Bad rate of those approved")
-    table = cutoff_table(evidence.counts)
+    table = evidence.cutoffs
     # The first few approvals are too few for a rate.
     table = table[table["approval_rate"] >= min(0.02, table["approval_rate"].max())]
     axes.plot(*_thinned(table["approval_rate"], table["bad_rate"]), color=BAD, label="Each cut-off")
+    if "known_bad_rate" in table:
+        known = _thinned(table["approval_rate"], table["known_bad_rate"])
+        axes.plot(*known, color=GREY, linestyle="--", linewidth=1, label="Known only")
     bands = evidence.card.bands
     reached = [table.index[table["cutoff"] >= band.lower] for band in bands if band.lower is not None]
     if len(starts := table.loc[[rows[-1] for rows in reached if len(rows)]]):

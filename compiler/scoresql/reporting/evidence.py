@@ -22,7 +22,9 @@ from scoresql.monitoring.stability import stability_of
 from scoresql.monitoring.summary import in_order
 from scoresql.sample.counts import Counts, ScoreCounts
 from scoresql.sample.definition import Definition
+from scoresql.sample.inference import accepts_shift, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
+from scoresql.strategy.cutoffs import cutoff_table
 from scoresql.support.columns import as_numbers
 from scoresql.support.metrics import Separation, separation
 from scoresql.support.progress import step
@@ -79,10 +81,16 @@ class Evidence:
 
     @property
     def mean_pd(self) -> float | None:
-        if not (scale := self.card.scale):
-            return None
-        odds = np.exp([scale.log_odds(score) for score in self.scored.scores])
-        return float(np.average(1 / (1 + odds), weights=self.scored.known))
+        return mean_pd(self.card.scale, self.scored, 0) if self.card.scale else None
+
+    @property
+    def expected_bad_rate(self) -> float | None:
+        """Of the rows with an outcome. With reject inference they are accepts, and so safer than their PD."""
+        return mean_pd(self.card.scale, self.scored, accepts_shift(self.card)) if self.card.scale else None
+
+    @cached_property
+    def cutoffs(self) -> pd.DataFrame:
+        return cutoff_table(self.card, self.counts)
 
     def gini(self, feature: Feature) -> float:
         """How well the feature's points separate by themselves."""

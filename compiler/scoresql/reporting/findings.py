@@ -150,7 +150,7 @@ def _separation(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _calibration(evidence: Evidence) -> Iterator[Finding]:
-    predicted, observed = evidence.mean_pd, evidence.bad_rate
+    predicted, observed = evidence.expected_bad_rate, evidence.bad_rate
     if not predicted or evidence.separation.gini < _REVERSED_GINI:
         return
     error = math.sqrt(predicted * (1 - predicted) / evidence.deciles["sample_size"].sum())
@@ -159,7 +159,7 @@ def _calibration(evidence: Evidence) -> Iterator[Finding]:
         remedy = "If these outcomes are mature and the sample is typical, recalibrate with scoresql rescale."
         yield Finding(
             f"PD is too {'low' if observed > predicted else 'high'}",
-            f"The mean PD is {predicted:.2%}, but {observed:.2%} went bad.",
+            f"The card expects a bad rate of {predicted:.2%} among these rows, but {observed:.2%} went bad.",
             remedy,
         )
 

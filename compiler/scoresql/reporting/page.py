@@ -18,7 +18,6 @@ from scoresql.reporting import grids
 from scoresql.reporting.drawing import Chart, clipped
 from scoresql.reporting.evidence import FEWEST_PERIOD_ROWS, MOST_ROWS_VERIFIED, Evidence
 from scoresql.reporting.findings import ELDERLY, Finding
-from scoresql.strategy.cutoffs import cutoff_table
 from scoresql.support.names import printable
 
 _MOST_VALUES_LISTED = 500
@@ -98,7 +97,7 @@ def _feature(evidence: Evidence, feature: Feature) -> dict[str, Any]:
 
 def _cutoffs(evidence: Evidence) -> list[dict[Any, Any]]:
     """The cut-offs at the start of each decile and each band."""
-    table = cutoff_table(evidence.counts)
+    table = evidence.cutoffs
     starts = {band.lower: band.name for band in evidence.card.bands if band.lower is not None}
     steps = {float(evidence.scored.scores[0]), *evidence.decile_cuts}
     return [

@@ -33,7 +33,9 @@ def content(column: Column) -> Floats:
         text = normalised(cell)
         if text in MISSING_WORDS:
             return np.nan
-        return float(FLAGS[text] if text in FLAGS else text if text.isdecimal() else crc32(text.encode()))
+        return float(
+            FLAGS[text] if text in FLAGS else text if text.isdecimal() else crc32(text.casefold().encode())
+        )
 
     return map_texts(column, number)
 

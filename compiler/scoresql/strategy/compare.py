@@ -17,6 +17,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.counts import Counts, tally
 from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.inference import extra_risk, inferred_bads, report_inference
 from scoresql.sample.rows import numbers, sql_sample
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
@@ -78,9 +79,12 @@ def compare(
         definition = Definition(target, bad_value, good_value, weight, champion)
         first, second, counts = _joint_counts(champion, challenger, dataset, definition)
     counts.check_both_classes(target)
-    goods, bads, unknown = counts.goods, counts.bads, counts.unknown
+    goods, bads, rows = counts.goods, counts.bads, counts.rows
+    risk = extra_risk(champion, *([challenger] if isinstance(challenger, Card) else []))
+    # Inferring from both scores favours neither model.
+    inferred = inferred_bads([first, _as_log_odds(second)], counts, risk)
+    report_inference(counts, risk)
     sign = -1 if higher_is_riskier else 1
-    rows = goods + bads + unknown
 
     cutoff = _policy_cutoff(champion) if approval_rate is None else None
     if cutoff is None:
@@ -88,25 +92,27 @@ def compare(
     by_first = (first >= cutoff).astype(float)
     rival_cutoff, by_second = _approving(sign * second, rows, float(rows @ by_first))
 
-    def rates(share: Floats) -> tuple[float, float, float]:
-        known = float((goods + bads) @ share)
-        return (
-            float(rows @ share),
-            float(rows @ share / rows.sum()),
-            float(bads @ share) / known if known else np.nan,
-        )
+    def rates(share: Floats) -> dict[str, float]:
+        with np.errstate(invalid="ignore"):
+            found = {"bad_rate": (bads + inferred) @ share / (rows @ share)}
+            if counts.unknown.any():
+                found["known_bad_rate"] = bads @ share / (counts.known @ share)
+                found["inferred_share"] = counts.unknown @ share / (rows @ share)
+        return found
 
+    models = [
+        ("champion", first, cutoff, by_first),
+        ("challenger", sign * second, sign * rival_cutoff, by_second),
+    ]
     performance = pd.DataFrame(
-        [
-            ("champion", *_separation(first, goods, bads), cutoff, *rates(by_first)[1:]),
-            (
-                "challenger",
-                *_separation(sign * second, goods, bads),
-                sign * rival_cutoff,
-                *rates(by_second)[1:],
-            ),
-        ],
-        columns=["model", "auc", "gini", "ks", "cutoff", "approval_rate", "bad_rate"],
+        {
+            "model": name,
+            **_separation(scores, goods, bads),
+            "cutoff": at,
+            "approval_rate": rows @ share / rows.sum(),
+        }
+        | rates(share)
+        for name, scores, at, share in models
     )
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
         remedy = (
@@ -117,8 +123,8 @@ def compare(
         raise OptionError(f"{challenger!r} ranks the wrong way round (AUC {auc:.3f}). {remedy}")
     shares = [a * b for b in (by_second, 1 - by_second) for a in (by_first, 1 - by_first)]
     swap_set = pd.DataFrame(
-        [(group, *rates(share)) for group, share in zip(_GROUPS, shares, strict=True)],
-        columns=["group", "row_count", "share", "bad_rate"],
+        {"group": group, "row_count": rows @ share, "share": rows @ share / rows.sum(), **rates(share)}
+        for group, share in zip(_GROUPS, shares, strict=True)
     )
     return Comparison(changes, performance, swap_set)
 
@@ -127,9 +133,18 @@ def _policy_cutoff(card: Card) -> float | None:
     return next((band.lower for band in card.bands if band.name == "approve"), None)
 
 
-def _separation(scores: Floats, goods: Floats, bads: Floats) -> tuple[float, ...]:
+def _separation(scores: Floats, goods: Floats, bads: Floats) -> dict[str, float]:
     position = np.unique(scores, return_inverse=True)[1]
-    return tuple(separation(np.bincount(position, goods), np.bincount(position, bads)) or ())
+    found = separation(np.bincount(position, goods), np.bincount(position, bads))
+    return found._asdict() if found else {}
+
+
+def _as_log_odds(scores: Floats) -> Floats:
+    """Points are linear in the log-odds already, but a probability is not."""
+    if scores.min() >= 0 and scores.max() <= 1:
+        scores = scores.clip(1e-6, 1 - 1e-6)
+        return np.log(scores / (1 - scores))
+    return scores.clip(-1e12, 1e12)
 
 
 def _approving(scores: Floats, rows: Floats, wanted: float) -> tuple[float, Floats]:

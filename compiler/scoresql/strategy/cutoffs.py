@@ -13,6 +13,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.inference import extra_risk, inferred_bads, report_inference
 from scoresql.sample.rows import sql_sample
 
 _SLACK = 1e-12
@@ -36,7 +37,8 @@ def cutoffs(
     """One row for each score, highest first, with what approving from that score would do.
 
     `chosen` marks the cut-off for `approval_rate` or `max_bad_rate` or, with neither, the cheapest at
-    `cost_ratio`: how many times a bad loan costs what a good one earns.
+    `cost_ratio`: how many times a bad loan costs what a good one earns. Rows with no outcome count
+    as partly bad, by their score and the card's reject inference; `known_bad_rate` then leaves them out.
     """
     for name, rate in (("approval rate", approval_rate), ("highest bad rate", max_bad_rate)):
         if rate is not None and not 0 <= rate <= 1:
@@ -52,33 +54,39 @@ def cutoffs(
             card, dataset, Definition(target, bad_value, good_value, weight, card)
         ).score_counts()
     counts.scored().check_both_classes(target)
-    table = cutoff_table(counts, cost_ratio)
+    report_inference(counts.scored(), extra_risk(card))
+    table = cutoff_table(card, counts, cost_ratio)
     if not card.decimals:
         table["cutoff"] = table["cutoff"].astype("int64")
     table["chosen"] = table.index == _chosen(table, approval_rate, max_bad_rate, cost_ratio)
     return table
 
 
-def cutoff_table(counts: ScoreCounts, cost_ratio: float | None = None) -> pd.DataFrame:
-    """Rows with no score are never approved. Rows with no outcome count towards the approval rate only."""
+def cutoff_table(card: Card, counts: ScoreCounts, cost_ratio: float | None = None) -> pd.DataFrame:
+    """Rows with no score are never approved."""
     scored = counts.scored()
-    goods, bads, unknown = (np.cumsum(each[::-1]) for each in (scored.goods, scored.bads, scored.unknown))
-    all_goods, all_bads = counts.goods.sum(), counts.bads.sum()
+    inferred = inferred_bads([scored.scores], scored, extra_risk(card))
+    approved, bads, known, known_bads = (
+        np.cumsum(each[::-1]) for each in (scored.rows, scored.bads + inferred, scored.known, scored.bads)
+    )
+    goods = approved - bads
+    all_goods = counts.goods.sum() + (scored.unknown - inferred).sum()
+    all_bads = counts.bads.sum() + inferred.sum()
     with np.errstate(invalid="ignore", divide="ignore"):
-        table = pd.DataFrame(
-            {
-                "cutoff": scored.scores[::-1],
-                "approved": goods + bads + unknown,
-                "approval_rate": (goods + bads + unknown) / (all_goods + all_bads + counts.unknown.sum()),
-                "bad_rate": bads / (goods + bads),
-                "bads_caught": (1 - bads / all_bads).clip(0),
-                "goods_declined": (1 - goods / all_goods).clip(0),
-            }
-        )
+        table = {
+            "cutoff": scored.scores[::-1],
+            "approved": approved,
+            "approval_rate": approved / counts.rows.sum(),
+            "bad_rate": bads / approved,
+        }
+        if scored.unknown.any():
+            table |= {"known_bad_rate": known_bads / known, "inferred_share": 1 - known / approved}
+        table["bads_caught"] = (1 - bads / all_bads).clip(0)
+        table["goods_declined"] = (1 - goods / all_goods).clip(0)
         if cost_ratio is not None:
             # For each applicant, in units of what a good loan earns: bads approved, and goods turned away.
             table["cost"] = (cost_ratio * bads + all_goods - goods) / (all_goods + all_bads)
-    return table
+    return pd.DataFrame(table)
 
 
 def _chosen(

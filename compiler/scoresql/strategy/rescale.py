@@ -23,6 +23,7 @@ from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.inference import accepts_shift, level_shift, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.scoring.batch import total_units
 from scoresql.support.progress import inform
@@ -104,21 +105,13 @@ def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> 
 
 
 def _level_shift(sample: SqlSample, scale: Scale) -> float:
-    # Imported here, since a mere change of scale would wait longer for them than it takes.
-    from scipy.optimize import brentq
-    from scipy.special import expit
-
-    counts = sample.score_counts().scored()
+    """Known outcomes are those of accepts, which a card with reject inference expects to beat its PD."""
+    counts, expected = sample.score_counts().scored(), accepts_shift(sample.card)
     counts.check_both_classes(sample.definition.target)
-    shares, observed = counts.known / counts.known.sum(), counts.bads.sum() / counts.known.sum()
-
-    def mean_pd(shift: float) -> float:
-        return float(shares @ expit((scale.offset - counts.scores) / scale.factor - shift))
-
-    shift = float(brentq(lambda shift: mean_pd(shift) - observed, -800, 800))
+    shift = round(level_shift(scale, counts) - expected, 6)
     inform(
-        f"The card predicted a bad rate of {mean_pd(0):.2%} and the data has {observed:.2%}: "
-        f"odds x {math.exp(shift):.3g}."
+        f"The card predicted a bad rate of {mean_pd(scale, counts, expected):.2%}{' among accepts' * bool(expected)} "
+        f"and the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
     )
     return shift
 

@@ -24,6 +24,8 @@ from scoresql.verification.mismatches import MOST_SHOWN, Verification, add_misma
 from scoresql.verification.probes import Probes, Storage, make_probes, storages_for
 from scoresql.warehouse.duck import DuckDB
 
+_WIDE_STORAGES: tuple[Storage, ...] = ("DOUBLE", "BIGINT", "DECIMAL(15, 4)", "DECIMAL(38, 18)")
+
 
 @takes_card
 def verify(
@@ -72,7 +74,7 @@ class _Check:
         narrow: dict[str, Storage] = {}
         if self.deployed:
             # A query is compiled either for 32-bit floats or for all other numbers, so follow the data.
-            runs = [(storage, True) for storage in storages if storage != "FLOAT"]
+            runs = [(each, True) for each in storages_for(card, _WIDE_STORAGES)]
             numbers = [feature.name for feature in card.features if feature.type == "number"]
             narrow = {name: "FLOAT" for name in numbers if dataset and dataset.kind(name) == "float32"}
         for storage, full in runs:
