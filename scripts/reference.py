@@ -17,7 +17,10 @@ _INTRODUCTION = """\
 # Commands
 
 Results go to standard output, as CSV when piped. Messages and progress go to standard error.
-The exit code is 0 for success, 1 for a check that failed and 2 for bad input.
+The exit code is 0 for success, 1 for a check that failed and 2 for bad input or a failed write.
+A card, spec, export or report replaces only a file of its own kind, even with `--replace`.
+
+DATA is {data}
 
 These options mean the same wherever they appear:
 """
@@ -45,7 +48,8 @@ def cli_page():
     }
     everyone = [option for each in options.values() for option in each]
     shared = {flag: next(option for option in everyone if flag in option.opts) for flag in _SHARED}
-    parts = [_INTRODUCTION + "\n" + _options_table(shared.values())]
+    data = next(each.help for each in commands["score"].params if each.name == "data")
+    parts = [_INTRODUCTION.format(data=data[0].lower() + data[1:]) + "\n" + _options_table(shared.values())]
     for name, command in commands.items():
         arguments = [p.metavar or p.name.upper() for p in command.params if p.param_type_name == "argument"]
         text, _, example = command.help.partition("Example: ")

@@ -2,21 +2,54 @@
 
 import difflib
 import re
+import sys
 from collections.abc import Iterable, Mapping
 
-# A path drops one of a URL's two slashes.
-_PASSWORDS = re.compile(r"(:/{1,2}[^/:@\s]*:)\S*(?=@)|([?&]password=)[^&\s'\"]*")
+_SECRET_KEY = (
+    r"[\w.-]{0,40}(?:password|passwd|passcode|passphrase|pwd|token|secret|signature|"
+    r"(?:api|access|account|private)[_-]?key)"
+)
+_QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\{(?:\}\}|[^}])*\}"""
+# In each pattern, the first group is what comes before the secret.
+_SECRETS = [
+    # A path drops one of a URL's two slashes. A password may hold spaces, but a port is no password.
+    r"(:/{1,2}[^/:\s]*:)(?:\S*|(?![0-9]+\b)[^@\n]*)(?=@)",
+    r"(https?:/{1,2})[^/:@\s]+(?=@)",
+    # In ODBC and JDBC strings, only a semicolon ends a value.
+    rf"(; ?{_SECRET_KEY} *= *)(?:{_QUOTED}|[^;\n]+?(?=;|\. |\.?$))",
+    rf"((?<![\w./-]){_SECRET_KEY} *= *)(?:{_QUOTED}|(?!\))\S+)",
+    rf"""(['"]{_SECRET_KEY}['"]: *)(?:{_QUOTED})""",
+]
 
 
 def without_passwords(text: str) -> str:
-    return _PASSWORDS.sub(lambda found: f"{found[1] or found[2]}***", text)
+    """With *** for the passwords and tokens of URLs and connection strings."""
+    for pattern in _SECRETS:
+        text = re.sub(pattern, r"\1***", text, flags=re.IGNORECASE)
+    return text
+
+
+def _mask(error: BaseException) -> None:
+    def masked(part: object) -> object:
+        return without_passwords(part) if isinstance(part, str) else part
+
+    error.args = tuple(map(masked, error.args))
+    for name in ("strerror", "filename", "filename2", *vars(error)):
+        if isinstance(part := getattr(error, name, None), str):
+            setattr(error, name, masked(part))
 
 
 class ScoresqlError(Exception):
-    """The root of all scoresql errors. A URL given in the wrong place is repeated without its password."""
+    """The root of all scoresql errors. Neither it nor an error that led to it shows a password."""
 
     def __init__(self, message: str) -> None:
         super().__init__(without_passwords(message))
+        # A traceback also prints the errors that are being handled, which may repeat a path or a URL.
+        chain = [sys.exception()]
+        for error in chain:
+            if error is not None:
+                _mask(error)
+                chain += [each for each in (error.__cause__, error.__context__) if each not in chain]
 
 
 class CardError(ScoresqlError):

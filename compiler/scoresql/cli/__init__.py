@@ -1,18 +1,18 @@
 """The command line. A command parses its options, calls one public function and prints."""
 
 import gc
-import io
 import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Annotated
 
 import typer
 
 from scoresql.cli import dbt, decide, exchange, monitor, revise, score, train
 from scoresql.cli.printing import print_text
-from scoresql.cli.terminal import say, showing_messages
+from scoresql.cli.terminal import open_streams, say, showing_messages
 from scoresql.errors import OptionError, ScoresqlError, without_passwords
 
 app = typer.Typer(
@@ -64,11 +64,17 @@ def _options(
     """Train a credit scorecard, compile it to SQL, and prove that SQL equals Python on every row."""
 
 
-def _refuse_stray_urls(args: Sequence[str]) -> None:
-    """The parser's own messages would repeat a password."""
-    for before, arg in zip(["", *args], args, strict=False):
-        if without_passwords(arg) != arg and before != "--db" and not arg.startswith("--db="):
-            raise OptionError(f"{arg} is a database's URL. Put --db before it.")
+def _masked(args: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The arguments without passwords, since the parser's messages repeat them; and what --db was given."""
+    shown, originals = [], {}
+    for before, arg in pairwise(["", *args]):
+        value = arg.removeprefix("--db=")
+        masked = without_passwords(value)
+        if masked != value and before != "--db" and value == arg:
+            raise OptionError(f"{masked} is a database's URL or holds a password. Only --db takes one.")
+        shown.append(arg.removesuffix(value) + masked)
+        originals[masked] = value
+    return shown, originals
 
 
 def run() -> None:
@@ -77,9 +83,7 @@ def run() -> None:
     gc.set_threshold(100_000)
     # Training's matrices are too small for these threads, which spin while they start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # SQL and CSV that go to a file must keep every character, whatever the locale.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
+    open_streams()
     # A closed terminal then cleans up drafts too, unless nohup has said to go on.
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -94,14 +98,11 @@ def main(args: Sequence[str] | None = None) -> None:
     # A scheduler's SIGTERM then cleans up drafts just as Ctrl-C does.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        _refuse_stray_urls(sys.argv[1:] if args is None else args)
+        shown, originals = _masked(sys.argv[1:] if args is None else args)
         with showing_messages():
-            app(args, prog_name="scoresql")
+            app(shown, prog_name="scoresql", obj=originals)
     except ScoresqlError as error:
         say(f"Error: {error}")
         sys.exit(2)
-    except BrokenPipeError:
-        # The reader, such as `head`, has all it wants. Keep Python's last flush from complaining.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     finally:
         signal.signal(signal.SIGTERM, earlier)

@@ -38,6 +38,15 @@ def output_option(help: str, metavar: str = "FILE") -> Any:
     return typer.Option("-o", "--output", metavar=metavar, help=help)
 
 
+def url_option(help: str) -> Any:
+    """The parser is shown a URL without its password, and `main` leaves the real one in the context."""
+
+    def original(context: typer.Context, url: str | None) -> str | None:
+        return url and (context.obj or {}).get(url, url)
+
+    return option("URL", help, callback=original)
+
+
 def _names(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True))
 
@@ -51,9 +60,8 @@ CardPath = Annotated[Path, argument("CARD", "The card's JSON file.")]
 NewCard = Annotated[Path, output_option("The card to write.")]
 Data = Annotated[str, argument("DATA", _DATA)]
 MaybeData = Annotated[str | None, argument("[DATA]", _DATA)]
-Db = Annotated[
-    str | None, option("URL", "postgresql://USER@HOST/DATABASE, duckdb:///FILE or snowflake://...")
-]
+_URLS = "postgresql://USER@HOST/DATABASE, duckdb:///FILE or snowflake://..."
+Db = Annotated[str | None, url_option(_URLS)]
 Keep = Annotated[list[str] | None, option("COL", "A column to carry into the result. Repeatable.")]
 WithPoints = Annotated[bool, flag("--points", "Add each feature's points.")]
 Replace = Annotated[bool, flag("--replace", "Replace the output if it exists.")]

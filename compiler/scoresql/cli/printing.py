@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import tempfile
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _PREVIEW_ROWS = 20
 _MOST_CHANGES = 12
+_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
 class Format(StrEnum):
@@ -54,11 +56,8 @@ def print_frame(
     if format is Format.JSON:
         print_text(frame.to_json(orient="records", date_format="iso", double_precision=15, force_ascii=False))
     elif format is Format.CSV:
-        print_text(
-            frame.map(_inert).to_csv(index=False, lineterminator="\n").removesuffix("\n")
-            if frame.size
-            else ",".join(frame.columns)
-        )
+        inert = frame.rename(columns=_inert).map(_inert)
+        print_text(inert.to_csv(index=False, lineterminator="\n").removesuffix("\n"))
     else:
         print_renderable(_table(frame, styles or {}))
 
@@ -72,6 +71,7 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
         if not sys.stdout.isatty():
             with result.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.flush()
             return
         import pandas as pd
 
@@ -95,9 +95,11 @@ def save_card(card: Card, output: Path, replace: bool, changed_from: Card | None
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if formula and cell.strip("+-0123456789., ") else cell
+    """A spreadsheet would run text that starts like a formula, and end the row at a carriage return."""
+    if not isinstance(cell, str):
+        return cell
+    formula = re.match(r"\t|\s*[-+=@]", cell) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", cell)
+    return "'" * bool(formula) + re.sub("\r(?!\n)", r"\\r", cell)
 
 
 def _table(frame: pd.DataFrame, styles: Mapping[str, str]) -> Any:

@@ -77,7 +77,7 @@ def sql(
     points: shared.WithPoints = False,
     reasons: _Reasons = 0,
     case: shared.Case = None,
-    db: Annotated[str | None, option("URL", "Look the column names up here.")] = None,
+    db: Annotated[str | None, shared.url_option("Look the column names up here.")] = None,
 ) -> None:
     """Print the SELECT that scores a table.
 

@@ -1,18 +1,53 @@
-"""Messages and progress, on standard error."""
+"""The standard streams, and the messages and progress on standard error."""
 
+import io
 import logging
+import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, TextIO
 
+from scoresql.errors import OutputError
 from scoresql.support.names import printable
 from scoresql.support.progress import STEPS
 
 _QUIET_SECONDS = 0.5
 _LOG_SECONDS = 10
 _SPINNER = "|/-\\"
+
+
+class _Redirected(io.FileIO):
+    """A standard stream that goes to a file or a pipe. After a failure, it discards what it is given."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self.fileno())
+            # A reader such as `head` has all it wants, and a lost message must not change the exit code.
+            if self.fileno() == 1 and not isinstance(error, BrokenPipeError):
+                raise OutputError(
+                    f"Cannot write to standard output: {error.strerror}. Send the result elsewhere."
+                ) from error
+            return len(data)
+
+
+def _reopened(stream: TextIO, encoding: str) -> TextIO:
+    if stream.isatty():
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
+        return stream
+    file = io.BufferedWriter(_Redirected(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(file, encoding, "backslashreplace", line_buffering=True)
+
+
+def open_streams() -> None:
+    """Make every kind of printing, help included, fail at once and with our own error."""
+    # SQL and CSV that go to a file must keep every character, whatever the locale.
+    sys.stdout = _reopened(sys.stdout, "utf-8")
+    sys.stderr = _reopened(sys.stderr, sys.stderr.encoding)
 
 
 class _Messages(logging.Handler):

@@ -20,7 +20,7 @@ from scoresql.cli.printing import (
     print_text,
 )
 from scoresql.errors import CardError
-from scoresql.support.atomic import check_card_path, write_text
+from scoresql.support.atomic import check_card_path, check_spec_path, write_text
 from scoresql.support.names import printable
 from scoresql.support.progress import inform, step, warn
 
@@ -128,6 +128,7 @@ def spec(
     """
     text = scoresql.to_spec(scoresql.load(card))
     if output:
+        check_spec_path(output, replace)
         write_text(output, text, replace)
         inform(f"Saved the spec to {output}. Edit it, then pass it to `scoresql train` with --spec.")
     else:

@@ -16,7 +16,7 @@ from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import Evidence, Request, gather
 from scoresql.reporting.findings import Finding, age_feature, find
 from scoresql.reporting.page import page
-from scoresql.support.atomic import PathLike, check_writable, write_text
+from scoresql.support.atomic import PathLike, check_kind, write_text
 from scoresql.support.progress import step
 
 
@@ -73,10 +73,10 @@ class Report:
 
 
 def check_report_path(path: PathLike, replace: bool) -> None:
-    """A report replaces only a web page, so a slip never costs the data or the card."""
+    """A report replaces only a report, so a slip never costs the data or the card."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise OutputError(f"The report is a web page, and {path} is not named as one. End its name in .html.")
-    check_writable(path, replace)
+    check_kind(path, replace, "report", lambda content: b"<title>Scorecard " in content)
 
 
 @takes_card

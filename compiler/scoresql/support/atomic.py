@@ -1,15 +1,17 @@
 """Writing a file so that a failure leaves the earlier one whole."""
 
 import os
+import re
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from scoresql.errors import OutputError
 
 PathLike = str | os.PathLike[str]
+_MOST_BYTES_READ = 10_000_000
 
 
 def check_writable(path: PathLike, replace: bool) -> None:
@@ -23,12 +25,37 @@ def check_writable(path: PathLike, replace: bool) -> None:
         raise OutputError(f"Cannot write {path}: its folder does not exist. Create the folder first.")
 
 
-def check_card_path(path: PathLike, replace: bool) -> None:
-    """A card replaces only a JSON file, so a slip never costs the data, a spec or a database."""
+def check_kind(path: PathLike, replace: bool, kind: str, is_kind: Callable[[bytes], object]) -> None:
+    """A file replaces only one of its own kind, so that a slip never costs an input or an unrelated file.
+
+    The content decides, since a name can mislead or be a link.
+    """
     file = Path(path).expanduser()
-    if file.suffix.lower() != ".json" and file.is_file() and file.stat().st_size:
-        raise OutputError(f"{path} exists and is no card's file. Choose a name that ends in .json.")
-    check_writable(path, replace)
+    with _reporting(path):
+        check_writable(path, replace)
+        if file.is_file():
+            with file.open("rb") as earlier:
+                content = earlier.read(_MOST_BYTES_READ)
+            if content.strip() and not is_kind(content):
+                raise OutputError(f"{path} exists and is no {kind}. Choose another name, or delete it first.")
+
+
+def check_card_path(path: PathLike, replace: bool) -> None:
+    check_kind(path, replace, "card's file", re.compile(rb'"format":\s*"scoresql-card"').search)
+
+
+def check_spec_path(path: PathLike, replace: bool) -> None:
+    check_kind(
+        path, replace, "spec", re.compile(rb"(?m)^(?:\xef\xbb\xbf)?(?:target *= *[\"']|\[features\.)").search
+    )
+
+
+@contextmanager
+def _reporting(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
 
 
 @contextmanager
@@ -38,14 +65,13 @@ def writing(path: PathLike, replace: bool) -> Iterator[Path]:
     target = Path(path).expanduser().resolve()
     draft = target.with_name(f".{secrets.token_hex(4)}.{target.name[-100:]}")
     try:
-        draft.touch()
-        if target.exists():
-            shutil.copymode(target, draft)
-        yield draft
-        check_writable(path, replace)
-        draft.replace(target)
-    except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+        with _reporting(path):
+            draft.touch()
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield draft
+            check_writable(path, replace)
+            draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -2,20 +2,22 @@
 
 import logging
 
+from scoresql.errors import without_passwords
+
 _notices = logging.getLogger("scoresql")
 STEPS = logging.getLogger("scoresql.steps")
 
 
 def step(message: str) -> None:
     """Say what long work is doing now."""
-    STEPS.debug(message)
+    STEPS.debug(without_passwords(message))
 
 
 def inform(message: str) -> None:
     """State a fact that the command line always shows."""
-    _notices.info(message)
+    _notices.info(without_passwords(message))
 
 
 def warn(message: str) -> None:
     """Point out something that the user should look at. Shown in Python too."""
-    _notices.warning(message)
+    _notices.warning(without_passwords(message))
