@@ -138,3 +138,12 @@ def test_a_schedulers_checks_from_python():
     checks = scoresql.run_checks(CARD, wrong, "applied", latest=True, stored="s")
     assert len(checks.stored) == 1 and "stored scores are not" in checks.problems[0]
     assert {"psi", "mismatches"} <= set(checks.table())
+
+
+def test_rows_that_were_never_scored_fail_the_check(monitor, tmp_path):
+    table = LATER.append_column("key", [list(range(len(LATER)))])
+    scoresql.write_scores(CARD, table.slice(5), output=tmp_path / "scores.parquet", keep=["key"])
+    options = ["--stored", "score", "--stored-in", tmp_path / "scores.parquet", "--key", "key"]
+    code, _, err = monitor(*options, table=table)
+    assert code == 1 and "5 rows have no stored score" in err
+    assert monitor(*options, "--allow-not-stored", table=table)[0] == 0

@@ -59,6 +59,9 @@ def monitor(
     ] = None,
     stored_in: Annotated[str | None, option("DATA", "Where --stored is, if not in DATA.", "Checks")] = None,
     key: Annotated[list[str] | None, option("COL", "Matches rows with --stored-in.", "Checks")] = None,
+    allow_not_stored: Annotated[
+        bool, flag("--allow-not-stored", "Excuse the rows that --stored-in lacks.", "Checks")
+    ] = False,
     read: shared.Read = None,
 ) -> None:
     """Measure drift (PSI) in the score and each feature and, given outcomes, performance.
@@ -69,7 +72,7 @@ def monitor(
     loaded, readable = scoresql.load(card), chosen_format(format) is Format.TABLE
     if dialect:
         only_prints_sql({"--latest": latest, "--fail-if-shifted": fail_if_shifted, "--stored": stored})
-        only_prints_sql({"--stored-in": stored_in, "--key": key})
+        only_prints_sql({"--stored-in": stored_in, "--key": key, "--allow-not-stored": allow_not_stored})
         needs("--target", target, {"--bands": bands, "--bad-value": bad_value})
         if not target:
             query = partial(
@@ -96,6 +99,7 @@ def monitor(
         stored=stored,
         stored_in=stored_in,
         key=key or (),
+        allow_not_stored=allow_not_stored,
         baseline=baseline,
         baseline_period=baseline_period,
         bins=bins,

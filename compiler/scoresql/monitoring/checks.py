@@ -61,6 +61,7 @@ def run_checks(
     stored: str | None = None,
     stored_in: Any = None,
     key: str | Iterable[str] = (),
+    allow_not_stored: bool = False,
     baseline: Any = None,
     baseline_period: str | None = None,
     bins: bool = False,
@@ -75,10 +76,12 @@ def run_checks(
     """Run `monitor`, `performance` (given a `target`) and `check_scores` (given `stored`), and pass or fail.
 
     It fails if the score or a feature has shifted, if there are no rows, or if the column `stored` does not
-    hold the card's score. `latest` checks only the last period. Performance is measured but never fails.
+    hold the card's score on every row; `allow_not_stored` excuses the rows that `stored_in` lacks. `latest`
+    checks only the last period. Performance is measured but never fails.
     """
     needs("--target (target=)", target, {"--bands": bands, "--bad-value": bad_value})
     needs("--stored (stored=)", stored, {"--stored-in": stored_in, "--key": key or None})
+    needs("--stored-in (stored_in=)", stored_in, {"--allow-not-stored": allow_not_stored})
     needs("--period (period=)", period, {"--latest": latest})
     if bins and bands:
         raise OptionError("--bins and --bands are different tables. Ask for one at a time.")
@@ -92,15 +95,15 @@ def run_checks(
     if target:
         measure = partial(performance, card, data, target, period, by, every=every, db=db, read=read)
         tables["bands" if bands else "performance"] = measure(bands=bands, bad_value=bad_value, weight=weight)
-    if stored:
+    if stored is not None:
         tables["stored"] = check_scores(
             card, data, stored, period, by, every=every, scores=stored_in, key=key, db=db, read=read
         )
     if latest:
         tables = {name: summary.latest(table) for name, table in tables.items()}
     problems = [*_shifts(tables["stability"], by)] if fail_if_shifted else []
-    if stored:
-        problems += _wrong_scores(tables["stored"])
+    if stored is not None:
+        problems += _wrong_scores(tables["stored"], allow_not_stored)
     return Checks(problems, **tables)
 
 
@@ -112,11 +115,13 @@ def _shifts(stability: pd.DataFrame, by: str | None) -> Iterator[str]:
         yield "nothing was monitored"
 
 
-def _wrong_scores(stored: pd.DataFrame) -> Iterator[str]:
-    compared, wrong = (int(stored[name].sum()) for name in ("row_count", "mismatches"))
+def _wrong_scores(stored: pd.DataFrame, allow_not_stored: bool) -> Iterator[str]:
+    compared, wrong, lacking = (int(stored[name].sum()) for name in ("row_count", "mismatches", "not_stored"))
     if wrong:
         yield f"{wrong:,} of {compared:,} stored scores are not what this card gives"
     elif not compared:
         yield "no stored score was found to compare"
     else:
         inform(f"All {compared:,} stored scores are what this card gives.")
+    if compared and lacking and not allow_not_stored:
+        yield f"{lacking:,} rows have no stored score (if that is expected, pass --allow-not-stored)"
