@@ -6,6 +6,7 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 import scoresql
+from scoresql.card import Bin
 from scoresql.errors import CardError, OutputError
 from scoresql.exchange.labels import Label, quoted, read_label
 from tests.cards import AWKWARD_TEXT, LOANS, card_of, cards, categories, ranges
@@ -100,14 +101,15 @@ def test_a_table_with_no_base_points_is_not_taken_for_whole(imported):
 
 
 def test_a_refused_export_leaves_the_earlier_file(tmp_path):
-    (path := tmp_path / "card.pmml").write_text("earlier")
+    scoresql.export_card(LOANS, path := tmp_path / "card.pmml")
+    earlier = path.read_text()
     with pytest.raises(OutputError, match="already exists"):
         scoresql.export_card(LOANS, path)
     with pytest.raises(OutputError, match="control character"):
         scoresql.export_card(card_of(categories("x", {"a\x01": 1})), path, replace=True)
     with pytest.raises(OutputError, match="End its name"):
         scoresql.export_card(LOANS, tmp_path / "card.txt")
-    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("card.pmml", "earlier")]
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("card.pmml", earlier)]
 
 
 @settings(max_examples=30)
@@ -196,3 +198,36 @@ def test_edited_spellings_are_not_passed_over(imported, tmp_path, edit):
 def test_another_tools_table_is_matched_exactly(imported):
     card = imported("feature,bin,points\nhome,RENT,1\nhome,else,2\n")
     assert scoresql.score_one(card, {"home": "Rent"})["score"] == 2
+
+
+def with_other(feature, points, unseen_reason="not recognised"):
+    *bins, unseen = feature.bins
+    return feature.replace(
+        bins=[*bins, Bin(kind="other", points=points), unseen.replace(reason=unseen_reason)]
+    )
+
+
+WITH_OTHER = card_of(
+    with_other(
+        categories("home", {"own": 9, "other": 5}, missing=3, unseen=-1, baseline=9, match="normalised"), 7
+    ),
+    with_other(
+        categories("town", {"a": 90}, unseen=-10, baseline=90, reason="T", match="normalised"), 70, "U"
+    ),
+    with_other(categories("code", {1.0: 900}, unseen=None, baseline=900, type="number"), 700, None),
+)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".pmml"])
+def test_other_bins_and_the_reasons_of_unseen_values_survive(tmp_path, suffix):
+    scoresql.export_card(WITH_OTHER, path := tmp_path / f"card{suffix}")
+    again = scoresql.import_card(path)
+    for row in respelt(WITH_OTHER):
+        assert scoresql.score_one(again, row, True, 3) == scoresql.score_one(WITH_OTHER, row, True, 3)
+
+
+def test_jpmml_gives_other_values_the_other_bin(jpmml, tmp_path):
+    scoresql.export_card(WITH_OTHER, path := tmp_path / "card.pmml")
+    rows = respelt(WITH_OTHER)
+    ours = [scoresql.score_one(WITH_OTHER, row)["score"] for row in rows]
+    assert [theirs and theirs["score"] for theirs in jpmml(path, rows)] == ours

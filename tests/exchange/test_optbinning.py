@@ -84,8 +84,26 @@ def test_its_table_as_a_file(optbinning, loans, imported, style):
 
 @pytest.mark.parametrize("settings", [{}, PDO | {"reverse_scorecard": True}])
 def test_a_scorecard_that_runs_the_other_way_is_refused(optbinning, loans, settings):
-    with pytest.raises(CardError, match="higher score is riskier"):
-        scoresql.import_card(fitted(optbinning, loans[0][["age"]], loans[1], **settings))
+    scorecard = fitted(optbinning, loans[0][["age"]], loans[1], **settings)
+    for source in (scorecard, scorecard.table("detailed")):
+        with pytest.raises(CardError, match="higher score is riskier"):
+            scoresql.import_card(source, special=[-9, -8])
+
+
+@pytest.mark.parametrize("settings", [{}, {"intercept_based": True}, {"fit": {}}])
+def test_a_reversed_scorecard_is_turned_round_with_its_own_pd(optbinning, loans, settings):
+    scorecard = fitted(optbinning, *loans, **PDO, **settings, reverse_scorecard=True)
+    options = {
+        "higher_is_riskier": True,
+        "special": [-9, -8],
+        "scale": {"points": 600, "odds": 50, "pdo": 20},
+    }
+    for source in [scorecard] + [scorecard.table("detailed")] * (not scorecard.intercept_based):
+        scores = scoresql.score(scoresql.import_card(source, **options), loans[0])
+        assert scores["pd"].to_numpy() == pytest.approx(scorecard.predict_proba(loans[0])[:, 1], abs=1e-6)
+    if not scorecard.intercept_based:
+        with pytest.raises(CardError, match="has no WoE"):
+            scoresql.import_card(scorecard.table("summary"), **options)
 
 
 def test_an_unfitted_object_is_refused(optbinning):

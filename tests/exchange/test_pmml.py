@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import scoresql
 from scoresql.errors import CardError
+from tests.cards import neighbours
 from tests.exchange.applicants import points
 
 
@@ -187,3 +188,13 @@ def test_random_predicates_score_as_in_jpmml(jpmml, tmp_path, drawn):
         card = scoresql.import_card(path, unseen="worst")
         theirs = [score or card.score_range[0] for score in theirs]
     assert [scoresql.score_one(card, row)["score"] for row in rows] == theirs
+
+
+@pytest.mark.parametrize("cut", [0.3, 0.699999988079071, 25, -1e-3, 16777217])
+def test_a_32_bit_field_takes_the_bins_that_jpmml_gives(imported, jpmml, tmp_path, cut):
+    tests = [simple("equal", -9), simple("lessThan", cut), simple("lessOrEqual", cut), "<True/>"]
+    card = imported(document(*tests, type="float"), ".pmml")
+    near = [x for edge in (cut, -9.0, *card.features[0].cuts) for x in neighbours(float(edge))]
+    rows = [{"x": x} for x in [*near, 0.7, 0.1 + 0.2]]
+    theirs = [row["total"] for row in jpmml(tmp_path / "card.pmml", rows)]
+    assert [points(card, "x", row["x"]) for row in rows] == theirs

@@ -328,3 +328,12 @@ def test_limits(imported):
 def test_a_pickle_is_never_opened(imported):
     with pytest.raises(CardError, match="can run code"):
         imported(b"anything", ".pkl")
+
+
+@pytest.mark.parametrize(("percent", "cuts"), [("number", (7, 30)), ("fraction", (0.07, 0.3))])
+def test_cuts_written_as_percentages_need_the_datas_unit(imported, percent, cuts):
+    text = "feature,bin,points\nrate,<7%,3\nrate,7-<30%,2\nrate,>=30%,1\n"
+    with pytest.raises(CardError, match="--percent number or --percent fraction"):
+        imported(text)
+    (feature,) = imported(text, read=scoresql.ReadOptions(percent=percent)).features
+    assert (feature.cuts, feature.percent) == (cuts, percent == "number")

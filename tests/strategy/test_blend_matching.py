@@ -3,9 +3,9 @@
 import pytest
 
 import scoresql
-from scoresql.card import Scale
+from scoresql.card import Bin, Scale
 from scoresql.errors import CardError
-from tests.cards import card_of, categories
+from tests.cards import card_of, categories, ranges
 
 
 def blended(*features):
@@ -39,3 +39,21 @@ def test_a_flag_may_be_boolean_on_one_card_and_text_on_another(match):
     assert scores(card, True, "Y", "t", 1, False, "N", "no", None) == [20] * 4 + [-15] * 3 + [3]
     with pytest.raises(CardError, match="different types"):
         blended(flag, categories("x", {"Y": 1, "maybe": 2}))
+
+
+def test_other_bins_and_the_reason_for_unseen_values_are_kept():
+    unseen = Bin(kind="unseen", points=-40, reason="not recognised")
+    first, second = categories("x", {"a": 10}, baseline=10), categories("x", {"b": 20}, baseline=20)
+    card = blended(
+        first.replace(bins=[first.bins[0], Bin(kind="other", points=4), unseen]),
+        second.replace(bins=[second.bins[0], unseen]),
+    )
+    assert scores(card, "a", "b", "c", None) == [-15, 12, -18, -40]
+    reasons = [scoresql.score_one(card, {"x": x}, reasons=1)["reason_1"] for x in ("a", "c", None)]
+    assert reasons == ["x", "x", "not recognised"]
+
+
+def test_codes_with_an_other_bin_blend_with_ranges():
+    codes = categories("x", {1.0: 10}, type="number")
+    codes = codes.replace(bins=[*codes.bins, Bin(kind="other", points=4)])
+    assert scores(blended(codes, ranges("x", [2], [0, 100])), 1, 0, 3, None) == [5, 2, 52, 0]

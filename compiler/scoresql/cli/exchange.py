@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import scoresql
 from scoresql.cli import options as shared
-from scoresql.cli.options import argument, choice, option, output_option, reads_files
+from scoresql.cli.options import argument, choice, flag, option, output_option, reads_files
 from scoresql.cli.printing import save_card
 from scoresql.support.atomic import check_card_path
 from scoresql.support.progress import inform
@@ -27,6 +27,9 @@ def import_(
         list[str] | None,
         option("CODE|none", 'A code of the rows that say only "Special". Repeatable.'),
     ] = None,
+    higher_is_riskier: Annotated[
+        bool, flag("--higher-is-riskier", "The points rise with risk: turn them round.")
+    ] = False,
     data: Annotated[str | None, option("DATA", "The baseline for PSI and reasons.", name="--data")] = None,
     target: shared.MaybeTarget = None,
     bad_value: shared.BadValue = None,
@@ -46,6 +49,7 @@ def import_(
         unseen=unseen,
         closed=closed,
         special=[code for code in special if code != "none"] if special else None,
+        higher_is_riskier=higher_is_riskier,
         data=data,
         target=target,
         bad_value=bad_value,

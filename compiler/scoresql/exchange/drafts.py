@@ -48,6 +48,8 @@ class Draft:
     special: list[tuple[Sequence[Value], Award]] = field(default_factory=list)
     missing: Award | None = None
     """None leaves missing values to `rest`."""
+    other: Award | None = None
+    """For categories that are not listed, on a card that has a bin for them. None leaves them to `rest`."""
     rest: Award = UNCOVERED
     reason: str | None = None
     baseline: float | None = None
@@ -60,6 +62,8 @@ class CardDraft:
     features: list[Draft]
     base_points: float = 0.0
     scale: Scale | None = None
+    pivot: float | None = None
+    """The score that is the same whichever way the card runs, if that is not the scale's own points."""
 
 
 def check_feature_count(count: int, title: str) -> None:
@@ -69,10 +73,10 @@ def check_feature_count(count: int, title: str) -> None:
 
 def build_card(draft: CardDraft, unseen: UncoveredRule, title: str) -> Card:
     check_feature_count(len(draft.features), title)
-    amounts = [draft.base_points, *(amount for each in draft.features for amount in _amounts(each))]
+    amounts = _amounts(draft)
     if not all(abs(amount) < MAX_UNITS for amount in amounts):
         raise CardError(f"{title} has points that are too large to add up exactly. Use a smaller scale.")
-    decimals = max(len(f"{amount:.{MAX_DECIMALS}f}".rstrip("0").partition(".")[2]) for amount in amounts)
+    decimals = _decimals(amounts)
     if any(abs(round(amount, decimals) - amount) > 1e-9 for amount in amounts):
         inform(f"Points were rounded to {MAX_DECIMALS} decimals, the most that a card holds.")
     given = [each.baseline is not None for each in draft.features]
@@ -100,13 +104,44 @@ def build_card(draft: CardDraft, unseen: UncoveredRule, title: str) -> Card:
 
 
 def _points(draft: Draft) -> list[float]:
-    awards = [start.award for start in draft.ranges] + [draft.missing or UNCOVERED, draft.rest]
+    awards = [start.award for start in draft.ranges] + [
+        draft.missing or UNCOVERED,
+        draft.other or UNCOVERED,
+        draft.rest,
+    ]
     awards += [award for _, award in draft.categories + draft.special]
     return [award.points for award in awards if award.points is not None]
 
 
-def _amounts(draft: Draft) -> list[float]:
-    return [*_points(draft), draft.baseline or 0.0]
+def _amounts(card: CardDraft) -> list[float]:
+    return [
+        card.base_points,
+        *(amount for each in card.features for amount in (*_points(each), each.baseline or 0)),
+    ]
+
+
+def _decimals(amounts: list[float]) -> int:
+    return max(len(f"{amount:.{MAX_DECIMALS}f}".rstrip("0").partition(".")[2]) for amount in amounts)
+
+
+def turn_round(card: CardDraft) -> None:
+    """Reflect every score, so that a higher one is safer and still stands for the same odds."""
+
+    def negated(award: Award) -> Award:
+        return award if award.points is None else award._replace(points=-award.points)
+
+    pivot = card.pivot if card.pivot is not None else card.scale.points if card.scale else 0
+    total = round(2 * pivot, _decimals(_amounts(card)))
+    card.base_points = total - card.base_points
+    for each in card.features:
+        each.ranges = [start._replace(award=negated(start.award)) for start in each.ranges]
+        each.categories = [(values, negated(award)) for values, award in each.categories]
+        each.special = [(values, negated(award)) for values, award in each.special]
+        each.missing = each.missing and negated(each.missing)
+        each.other = each.other and negated(each.other)
+        each.rest = negated(each.rest)
+        each.baseline = each.baseline and -each.baseline
+    inform(f"The points were turned round: a score or a cut-off is {number_text(total)} minus the source's.")
 
 
 def _feature(draft: Draft, unseen: UncoveredRule, decimals: int, title: str) -> Feature:
@@ -141,6 +176,8 @@ def _feature(draft: Draft, unseen: UncoveredRule, decimals: int, title: str) -> 
             for values, award in groups
             if ranges or needs_bin(award)
         ]
+    if draft.other:
+        bins.append(bin("other", draft.other, "other values"))
     if draft.missing and needs_bin(draft.missing):
         bins.append(bin("missing", draft.missing, "a missing value"))
     return Feature(

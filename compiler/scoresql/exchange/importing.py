@@ -3,6 +3,7 @@
 import os
 import zipfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,7 +15,8 @@ from scoresql.card.base import first_problem
 from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, OptionError, needs
 from scoresql.exchange import pmml_document
-from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card
+from scoresql.exchange.direction import card_outcomes, check_direction, rises_with_risk
+from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card, turn_round
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
 from scoresql.exchange.table_reading import TableRules, read_table
@@ -39,6 +41,7 @@ def import_card(
     unseen: UncoveredRule = "no_score",
     closed: Side | None = None,
     special: Sequence[Value] | None = None,
+    higher_is_riskier: bool = False,
     data: Any = None,
     target: str | None = None,
     bad_value: object = None,
@@ -51,6 +54,9 @@ def import_card(
     `scale` holds `points`, `odds` and `pdo`; a card with none gives no `pd`. `unseen` says what a value gets
     that the source does not cover. `closed` settles ranges such as 25-35, and `special` lists the codes of
     rows that say only "Special". `data` gives the card its baseline, as in `set_baseline`.
+
+    A source on which a higher score is riskier is refused if it, or the `target` in `data`, shows that.
+    `higher_is_riskier` imports one, with its points turned round.
     """
     needs(
         "--data (data=)", data, {"--target": target, "--bad-value": bad_value, "--weight": weight, "--db": db}
@@ -61,11 +67,21 @@ def import_card(
         raise OptionError(f"Ranges cannot be closed on the {closed!r}. Use 'left' or 'right'.")
     stated = None if scale is None else _scale(scale)
     title = str(source) if isinstance(source, str | os.PathLike) else "The scorecard"
-    draft = _read(source, title, TableRules(unseen, closed, special), read)
+    table_read = read or ReadOptions()
+    if data is not None:
+        # A points table has its own header row.
+        table_read = replace(table_read, header=None, columns=None)
+    rules = TableRules(unseen, closed, special, higher_is_riskier, scaled=stated is not None)
+    draft = _read(source, title, rules, table_read)
     draft.scale = stated or draft.scale
+    if higher_is_riskier:
+        turn_round(draft)
     card = build_card(draft, unseen, title)
     if data is not None:
         card = set_baseline(card, data, target, bad_value=bad_value, weight=weight, db=db, read=read)
+        if rises_with_risk(card_outcomes(card)):
+            doubt = "If that is not so, check --bad-value."
+            check_direction(not higher_is_riskier, higher_is_riskier, title, "the data's bad rates", doubt)
     return card
 
 
@@ -78,16 +94,16 @@ def _scale(scale: Mapping[str, float]) -> Scale:
         raise OptionError(f"The scale is not valid: {first_problem(error)}. Correct it.") from None
 
 
-def _read(source: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
+def _read(source: Any, title: str, rules: TableRules, read: ReadOptions) -> CardDraft:
     if is_scorecard(source):
-        return read_scorecard(source)
+        return read_scorecard(source, rules.higher_is_riskier)
     if isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         if problem := _OTHER_FILES.get(path.suffix.lower()):
             raise CardError(f"{title} {problem}")
         content = _content(path, title)
         if path.suffix.lower() in pmml_document.SUFFIXES:
-            return read_pmml(content, title)
+            return read_pmml(content, title, rules.higher_is_riskier)
     return read_table(source, title, rules, read)
 
 

@@ -35,6 +35,8 @@ class Label:
     words: list[Word] = field(default_factory=list)
     missing: bool = False
     rest: bool = False
+    other: bool = False
+    """Whether it is the other bin of a card that was exported."""
     special: bool = False
     """Whether the label calls its words special codes."""
     array: bool = False

@@ -8,6 +8,7 @@ import numpy as np
 
 from scoresql.card import Scale, Value, ValueType
 from scoresql.errors import CardError
+from scoresql.exchange.direction import check_direction, points_at_zero_woe
 from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Start
 
 
@@ -15,17 +16,14 @@ def is_scorecard(source: object) -> bool:
     return any(kind.__module__.startswith("optbinning.") for kind in type(source).__mro__)
 
 
-def read_scorecard(scorecard: Any) -> CardDraft:
+def read_scorecard(scorecard: Any, higher_is_riskier: bool) -> CardDraft:
     if getattr(scorecard, "estimator_", None) is None:
         raise CardError("This optbinning object is no fitted Scorecard. Pass a Scorecard, after its fit.")
     table = scorecard.table("detailed")
     if "WoE" not in table:
         raise CardError("This Scorecard has a continuous target. A card needs a target of good and bad.")
-    if scorecard.scaling_method is None or scorecard.reverse_scorecard:
-        raise CardError(
-            "On this Scorecard a higher score is riskier, and on a card it is safer. "
-            "Fit it with a scaling_method, and with reverse_scorecard=False."
-        )
+    riskier = scorecard.scaling_method is None or bool(scorecard.reverse_scorecard)
+    check_direction(riskier, higher_is_riskier, "This Scorecard", "its scaling_method and reverse_scorecard")
     features = [
         _feature(str(name), scorecard.binning_process_.get_binned_variable(name), rows, scorecard.rounding)
         for name, rows in table.groupby("Variable", sort=False)
@@ -34,7 +32,9 @@ def read_scorecard(scorecard: Any) -> CardDraft:
     if scorecard.scaling_method == "pdo_odds" and hasattr(scorecard.estimator_, "predict_proba"):
         points, odds, pdo = (float(settings[name]) for name in ("scorecard_points", "odds", "pdo"))
         scale = Scale(points=points, odds=odds, pdo=pdo)
-    return CardDraft(features, float(scorecard.intercept_), scale)
+    # reverse_scorecard reflects each feature's points about those for a WOE of 0.
+    base = float(scorecard.intercept_)
+    return CardDraft(features, base, scale, base + sum(each.rest.points or 0 for each in features))
 
 
 def _feature(name: str, binning: Any, rows: Any, whole: bool) -> Draft:
@@ -78,8 +78,6 @@ def _type(name: str, values: list[Value]) -> ValueType:
 
 def _neutral(rows: Any, whole: bool) -> Award:
     """The points at a WOE of 0, which is what optbinning's own predict_proba gives a new category."""
-    woe, points = rows["WoE"].to_numpy(float), rows["Points"].to_numpy(float)
-    if len(set(woe)) < 2:
-        return Award(float(points[0])) if len(woe) and abs(woe[0]) < 1e-9 else UNCOVERED
-    neutral = float(np.polyfit(woe, points, 1)[1])
-    return Award(float(round(neutral)) if whole else neutral)
+    if (neutral := points_at_zero_woe(rows["WoE"].tolist(), rows["Points"].tolist())) is None:
+        return UNCOVERED
+    return Award(float(round(neutral) if whole else neutral))

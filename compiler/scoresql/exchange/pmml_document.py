@@ -15,6 +15,7 @@ from scoresql.errors import CardError, OutputError
 SUFFIXES = (".pmml", ".xml")
 SCALE_EXTENSION = "scoresql.scale"
 PERCENT_EXTENSION = "scoresql.percent"
+OTHER_EXTENSION = "scoresql.other"
 MAX_DEPTH = 50
 MAX_ELEMENTS = 500_000
 

@@ -16,19 +16,24 @@ from scoresql.card.model import MAX_FEATURES
 from scoresql.errors import CardError, listing
 from scoresql.exchange import pmml_document as document
 from scoresql.exchange import pmml_spellings as spellings
+from scoresql.exchange.direction import check_direction
 from scoresql.exchange.drafts import UNCOVERED, Award, CardDraft, Draft, Start
 from scoresql.exchange.pmml_document import Refused, attribute, choice, damaged, number, only, unsupported
 from scoresql.exchange.pmml_regions import Regions
-from scoresql.support.progress import inform, warn
+from scoresql.support.progress import inform
 
 _NOT_MODELS = ("Header", "MiningBuildTask", "DataDictionary", "TransformationDictionary")
 _TARGET_DEFAULTS = {"rescaleConstant": 0, "rescaleFactor": 1}
 
 
-def read_pmml(content: bytes, title: str) -> CardDraft:
+def read_pmml(content: bytes, title: str, higher_is_riskier: bool) -> CardDraft:
     root = document.parse(io.BytesIO(content), title)
     try:
-        return _card(root)
+        card = _card(root, scorecard := _scorecard(root))
+        # Reasons are the characteristics that raise the risk. The other algorithm is only the default.
+        if choice(scorecard, "reasonCodeAlgorithm", "pointsBelow", "pointsAbove") == "pointsAbove":
+            check_direction(True, higher_is_riskier, title, 'its reasonCodeAlgorithm="pointsAbove"')
+        return card
     except ValidationError as error:
         raise CardError(f"{title} makes no valid card: {first_problem(error)}. Correct it.") from None
     except Refused as problem:
@@ -54,8 +59,7 @@ def _scorecard(root: Element) -> Element:
     return scorecard
 
 
-def _card(root: Element) -> CardDraft:
-    scorecard = _scorecard(root)
+def _card(root: Element, scorecard: Element) -> CardDraft:
     card = CardDraft([], number(scorecard.get("initialScore", "0")), _scale(scorecard))
     with_reasons = choice(scorecard, "useReasonCodes", "true", "1", "false", "0") in ("true", "1")
     fields, mining = _by_name(only(root, "DataDictionary")), _by_name(only(scorecard, "MiningSchema"))
@@ -83,14 +87,6 @@ def _card(root: Element) -> CardDraft:
         baseline = characteristic.get("baselineScore", scorecard.get("baselineScore"))
         draft.baseline = number(baseline) if with_reasons and baseline is not None else None
         card.features.append(draft)
-    if (
-        with_reasons
-        and choice(scorecard, "reasonCodeAlgorithm", "pointsBelow", "pointsAbove") != "pointsBelow"
-    ):
-        raise Refused(
-            'uses reasonCodeAlgorithm="pointsAbove", in which a higher score is riskier. On a card it is '
-            'safer. To import the scores without their reasons, set useReasonCodes="false".'
-        )
     computed = [each.get("name") for each in scorecard.iterfind("Output/OutputField") if len(each)]
     if computed := [name for name in computed if not (card.scale and str(name).rstrip("_") == "pd")]:
         inform(f"Outputs that are computed from the score were not imported: {listing(computed)}.")
@@ -202,7 +198,11 @@ def _feature(characteristic: Element, field: Element, mining: Element) -> Draft:
     catch_all = next((position for position, each in enumerate(predicates) if each.tag == "True"), None)
 
     draft = Draft(regions.name, regions.type, reason=characteristic.get("reasonCode"))
-    if regions.type == "number" and (regions.ordered or owners[0] not in (None, catch_all)):
+    marked = [document.extension(each, document.OTHER_EXTENSION) is not None for each in attributes]
+    if owners[0] is not None and marked[owners[0]] and not regions.ordered:
+        draft.other, rest = awards[owners[0]], catch_all
+        singles = [region for region in range(1, regions.count, 2) if owners[region] != owners[0]]
+    elif regions.type == "number" and (regions.ordered or owners[0] not in (None, catch_all)):
         draft.ranges, singles = _ranges(regions, owners, awards)
         rest = None if missing is None else catch_all
     else:
@@ -214,19 +214,7 @@ def _feature(characteristic: Element, field: Element, mining: Element) -> Draft:
     draft.rest = awards[rest]
     draft.missing = None if missing == rest == catch_all else awards[missing]
     draft.percent = document.extension(field, document.PERCENT_EXTENSION) is not None
-    _warn_of_floats(regions)
     return draft
-
-
-def _warn_of_floats(regions: Regions) -> None:
-    if regions.data_type == "float":
-        with np.errstate(over="ignore"):
-            inexact = (np.array(regions.constants, np.float32) != np.array(regions.constants)).any()
-        if inexact:
-            warn(
-                f"PMML compares {regions.name!r} as a 32-bit float, and a card as a double. "
-                "A value that equals a cut to seven digits may change bins."
-            )
 
 
 def _ranges(
@@ -237,16 +225,30 @@ def _ranges(
     singles = [
         region
         for before, region, after in zip(possible, possible[1:], possible[2:], strict=False)
-        if region % 2 and owners[region] not in (owners[before], owners[after])
+        if region % 2
+        and owners[region] not in (owners[before], owners[after])
+        # Many doubles round to one 32-bit float, so there a single value is a narrow range.
+        and regions.data_type != "float"
     ]
     starts = []
     for owner, run in groupby(sorted(set(possible) - set(singles)), owners.__getitem__):
         region = next(run)
         cut = float(regions.constants[(region - 1) // 2]) if region else -math.inf
-        if region % 2 or not region:
+        if region and regions.data_type == "float":
+            starts.append(Start(_rounding_edge(cut, below=bool(region % 2)), "left", awards[owner]))
+        elif region % 2 or not region:
             starts.append(Start(cut, "left", awards[owner]))
         elif regions.data_type == "integer" and abs(cut) < 2**53:
             starts.append(Start(math.floor(cut) + 1.0, "left", awards[owner]))
         else:
             starts.append(Start(cut, "right", awards[owner]))
     return starts, singles
+
+
+def _rounding_edge(cut: float, below: bool) -> float:
+    """The lowest double that rounds to the 32-bit float `cut`, or else the lowest that rounds above it."""
+    narrow = np.float32(cut)
+    low, high = sorted(map(float, (narrow, np.nextafter(narrow, np.float32(-np.inf if below else np.inf)))))
+    if math.isinf(middle := (low + high) / 2):
+        return cut if below else math.nextafter(cut, math.inf)
+    return middle if np.float32(middle) == high else math.nextafter(middle, math.inf)

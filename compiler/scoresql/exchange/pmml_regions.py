@@ -12,6 +12,8 @@ from functools import reduce
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
 from scoresql.card import Value, ValueType
 from scoresql.card.feature import MAX_CATEGORIES
 from scoresql.exchange.pmml_document import (
@@ -100,7 +102,9 @@ class Regions:
 
     def value(self, text: str) -> Value:
         if self.type == "number":
-            return _INFINITIES.get(text.strip().lower()) or number(text)
+            value = _INFINITIES.get(text.strip().lower()) or number(text)
+            with np.errstate(over="ignore"):
+                return float(str(np.float32(value))) + 0.0 if self.data_type == "float" else value
         if self.type == "boolean":
             if text.lower() not in ("true", "false", "1", "0"):
                 raise damaged(f"{text[:60]!r} is neither true nor false")
@@ -161,7 +165,10 @@ class Regions:
         return Match(reduce(join, (part.regions for part in parts)), reduce(join, known) if settled else None)
 
     def can_occur(self, region: int) -> bool:
-        """Between 18 and 19 there is no integer."""
+        """Between 18 and 19 there is no integer, and between neighbouring 32-bit floats no other."""
+        if self.data_type == "float" and region % 2 == 0 and 0 < region < self.count - 1:
+            below, above = np.array(self.constants[region // 2 - 1 : region // 2 + 1], np.float32)
+            return bool(np.nextafter(below, above) < above)
         if self.data_type != "integer" or region in (0, self.count - 1):
             return True
         if region % 2:

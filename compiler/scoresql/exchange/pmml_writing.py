@@ -8,11 +8,11 @@ from xml.etree.ElementTree import Element, indent, tostring
 from scoresql.card import Bin, Card, Feature, Policy, Scale
 from scoresql.card.arguments import usual_reasons
 from scoresql.card.base import number_text, value_text
-from scoresql.exchange.pmml_document import PERCENT_EXTENSION, SCALE_EXTENSION, add
+from scoresql.exchange.pmml_document import OTHER_EXTENSION, PERCENT_EXTENSION, SCALE_EXTENSION, add
 from scoresql.exchange.pmml_spellings import LISTED, derived_fields, normalising_function
 
 _DATA_TYPES = {"number": "double", "text": "string", "boolean": "boolean"}
-_PRECEDENCE = ("missing", "special", "range", "category", "unseen")
+_PRECEDENCE = ("missing", "special", "range", "category", "other", "unseen")
 
 
 def _unused(name: str, card: Card) -> str:
@@ -130,6 +130,9 @@ def _characteristic(parent: Element, feature: Feature, with_reasons: bool) -> No
         attribute = add(characteristic, "Attribute", partialScore=bin.points, reasonCode=bin.reason)
         if bin.kind == "missing":
             add(attribute, "SimplePredicate", field=feature.name, operator="isMissing")
+        elif bin.kind == "other":
+            add(attribute, "Extension", name=OTHER_EXTENSION)
+            add(attribute, "SimplePredicate", field=feature.name, operator="isNotMissing")
         elif bin.kind == "range":
             _range(attribute, feature, bin)
         elif bin.values:

@@ -1,9 +1,11 @@
 """Reading a points table: what each feature's labels mean when taken together."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple, get_args
 
 from scoresql.card import Scale, Value, ValueType
@@ -11,6 +13,7 @@ from scoresql.card.feature import MAX_BINS, MAX_CATEGORIES
 from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError
 from scoresql.exchange import labels
+from scoresql.exchange.direction import Outcomes, check_direction, points_at_zero_woe, rises_with_risk
 from scoresql.exchange.drafts import (
     UNCOVERED,
     Award,
@@ -26,6 +29,8 @@ from scoresql.exchange.table_rows import Row, Rows, read_rows
 from scoresql.support.cells import MISSING_WORDS, Mark
 from scoresql.support.progress import inform, warn
 
+# scorecardpy writes %,% between a bin's parts.
+_PERCENTAGE = re.compile("[0-9] ?%(?!,%)")
 Labelled = list[tuple[Row, Label]]
 
 
@@ -46,7 +51,11 @@ class TableRules:
     unseen: UncoveredRule
     closed: Side | None
     special: Sequence[Value] | None
+    higher_is_riskier: bool
+    scaled: bool
+    """Whether the caller gave a scale."""
     marks: Marks = Marks()
+    percent: str | None = None
 
 
 @contextmanager
@@ -57,7 +66,7 @@ def _at(row: Row) -> Iterator[None]:
         raise CardError(f"{row.place} {problem}") from None
 
 
-def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | None) -> CardDraft:
+def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions) -> CardDraft:
     rows = read_rows(table, title, read)
     check_feature_count(len(rows.features), title)
     every = [row for each in rows.features.values() for row in each]
@@ -69,8 +78,8 @@ def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | No
         and any(row.bin.startswith("(-inf, ") for row in every)
     )
     ends = [end for label in found if label.span for end in label.span[:2]]
-    marks = _marks(rows, ends, read.decimal if read else None, scorecardpy, optbinning)
-    rules = replace(rules, marks=marks)
+    marks = _marks(rows, ends, read.decimal, scorecardpy, optbinning)
+    rules = replace(rules, marks=marks, percent=read.percent)
     draft = CardDraft([_feature(name, each, rules) for name, each in features.items()])
     if rows.base:
         with _at(rows.base):
@@ -83,9 +92,48 @@ def read_table(table: Any, title: str, rules: TableRules, read: ReadOptions | No
             "optbinning's table rounds its cuts to show_digits, so a value close to a cut may change bins. "
             "For the exact cuts, pass the fitted Scorecard to scoresql.import_card."
         )
-    if any("%" in end for end in ends):
-        warn("A cut such as 30% was read as 30. If the data holds 0.3 instead, write the cut that way.")
+    riskier = rises_with_risk(_outcomes(each, marks.points) for each in rows.features.values())
+    doubt = "If it counts goods as events, remove those columns."
+    check_direction(riskier, rules.higher_is_riskier, title, "its own bad rates", doubt)
+    if optbinning and rules.higher_is_riskier and rules.scaled:
+        draft.pivot = draft.base_points + sum(
+            _zero_woe(each, marks.points, title) for each in features.values()
+        )
     return draft
+
+
+def _figure(text: str, mark: Mark | None) -> float:
+    """NaN if the cell holds no number. A statistic is never a reason to refuse a table."""
+    with suppress(Unclear):
+        return labels.read_number(text, mark or ".")
+    return math.nan
+
+
+def _outcomes(rows: list[Row], mark: Mark | None) -> list[Outcomes]:
+    found = []
+    for row in rows:
+        points, rate, count, bads, goods = (
+            _figure(text, mark) for text in (row.points, row.bad_rate, row.count, row.bads, row.goods)
+        )
+        count = next(each for each in (bads + goods, count, 1) if each >= 0)
+        if count and math.isnan(rate) and (row.goods or row.count):
+            rate = bads / count
+        if not math.isnan(points + rate):
+            found.append(Outcomes(points, rate, count))
+    return found
+
+
+def _zero_woe(found: Labelled, mark: Mark | None, title: str) -> float:
+    """optbinning's reverse_scorecard reflects a feature's points about those for a WOE of 0."""
+    # By default, its Special and Missing rows do not get the points of their own WOE.
+    rows = [row for row, label in found if label.span or label.array]
+    woe, points = [_figure(row.woe, mark) for row in rows], [_figure(row.points, mark) for row in rows]
+    if math.isnan(sum(woe)) or (middle := points_at_zero_woe(woe, points)) is None:
+        raise CardError(
+            f"{title} has no WoE, without which a reversed optbinning card cannot be put on its scale. "
+            'Import table("detailed") or the fitted Scorecard, or leave out --scale.'
+        )
+    return middle
 
 
 def _marks(rows: Rows, ends: list[str], stated: Mark | None, scorecardpy: bool, optbinning: bool) -> Marks:
@@ -146,7 +194,9 @@ def _labelled(name: str, rows: list[Row], scorecardpy: bool) -> Labelled:
     found = []
     for row in rows:
         with _at(row):
-            label = labels.read_label(row.bin, name, scorecardpy)
+            label = (
+                Label(other=True) if row.kind == "other" else labels.read_label(row.bin, name, scorecardpy)
+            )
             if label == Label():
                 raise Unclear('has no bin. Fill it in; for missing values, write "missing".')
         found.append((row, label))
@@ -226,8 +276,20 @@ def _award(row: Row, label: Label, rules: TableRules) -> Award:
     return Award(labels.read_number(row.points, rules.marks.points), reason)
 
 
-def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Range:
-    lower, upper = (labels.read_end(end, mark) for end in span[:2])
+def _in_units(number: float, row: Row, rules: TableRules) -> float:
+    """A number of a label such as 10-30%, as the data holds it."""
+    if not _PERCENTAGE.search(row.bin):
+        return number
+    if rules.percent is None:
+        raise Unclear(
+            "has a percentage. Say whether the data holds 30% as 30 or as 0.3: --percent number or "
+            "--percent fraction (read=ReadOptions(percent=...))."
+        )
+    return number if rules.percent == "number" else float(Decimal(repr(number)).scaleb(-2))
+
+
+def _range(row: Row, span: labels.Span, award: Award, rules: TableRules) -> Range:
+    lower, upper = (_in_units(labels.read_end(end, rules.marks.ends), row, rules) for end in span[:2])
     if lower > upper or (lower == upper and (False in span[2:] or abs(lower) == float("inf"))):
         raise Unclear("is a range with nothing in it. Write its lower end first.")
     return Range(lower, upper, span.holds_lower, span.holds_upper, award, row.place)
@@ -235,7 +297,10 @@ def _range(row: Row, span: labels.Span, award: Award, mark: Mark | None) -> Rang
 
 def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
     draft, ranges = Draft(name, _type(found)), []
-    draft.percent = any(row.type == PERCENT for row, _ in found)
+    in_percent = draft.type == "number" and rules.percent == "number"
+    draft.percent = any(
+        row.type == PERCENT or (in_percent and _PERCENTAGE.search(row.bin)) for row, _ in found
+    )
     draft.match = "normalised" if any(row.match == "normalised" for row, _ in found) else "exact"
     places: dict[Value | tuple[str], str] = {}
     ranged = any(label.span for _, label in found)
@@ -245,18 +310,25 @@ def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
             # NA is a country among categories, but among ranges it can only mean missing.
             kept = [word for word in words if not ranged or word.text.lower() not in MISSING_WORDS]
             values = [_value(word, draft.type, rules.marks.values) for word in kept]
+            values = [_in_units(each, row, rules) if isinstance(each, float) else each for each in values]
             missing = label.missing or len(kept) < len(words)
-            for claim in [*values, *[("missing",)] * missing, *[("rest",)] * label.rest]:
+            for claim in [
+                *values,
+                *[("missing",)] * missing,
+                *[("rest",)] * label.rest,
+                *[("other",)] * label.other,
+            ]:
                 if claim in places:
                     raise Unclear(f"repeats a value from {places[claim].replace('D', 'd', 1)}. List it once.")
                 places[claim] = row.place
             if row.baseline:
                 draft.baseline = labels.read_number(row.baseline, rules.marks.points)
             if label.span:
-                ranges.append(_range(row, label.span, award, rules.marks.ends))
+                ranges.append(_range(row, label.span, award, rules))
         if values:
             (draft.special if ranged or label.special else draft.categories).append((values, award))
         draft.missing = award if missing else draft.missing
+        draft.other = award if label.other else draft.other
         draft.rest = award if label.rest else draft.rest
     if ranges:
         # Our own unseen row never takes a number, so in an export an open end means that a row was lost.

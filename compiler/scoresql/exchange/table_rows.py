@@ -35,6 +35,26 @@ _HEADERS = {
     "baseline": ("baseline",),
     "count": ("count",),
 }
+# These never affect a score. They only show which way the points run, so the first of each will do.
+_STATISTICS = {
+    "bad_rate": tuple(
+        f"{name}{unit}"
+        for name in ("bad rate", "badrate", "event rate", "default rate", "badprob", "bad prob", "posprob")
+        for unit in ("", " %", " (%)")
+    ),
+    "bads": ("bads", "bad", "bad count", "n bad", "event", "events", "event count", "defaults"),
+    "goods": (
+        "goods",
+        "good",
+        "good count",
+        "n good",
+        "non-event",
+        "non-events",
+        "non event",
+        "non-event count",
+    ),
+    "woe": ("woe",),
+}
 _BASE = re.compile(r"base ?(?:points?|score)|\(?intercept\)?|initial score")
 # Under a feature's name, these are more likely its categories: an offset mortgage, a constant trend.
 _MAYBE_BASE = ("base", "const", "constant", "offset")
@@ -52,6 +72,10 @@ class Row:
     reason: str = ""
     baseline: str = ""
     count: str = ""
+    bad_rate: str = ""
+    bads: str = ""
+    goods: str = ""
+    woe: str = ""
 
 
 @dataclass
@@ -72,10 +96,10 @@ def _plain(text: str) -> str:
 
 def _columns(names: Sequence[str], title: str) -> dict[str, str]:
     present, found = {_plain(name): name for name in names}, {}
-    for role, options in _HEADERS.items():
+    for role, options in (_HEADERS | _STATISTICS).items():
         columns = [present[each] for each in options if each in present]
         # Only our own tables have a kind, and they leave no doubt.
-        if len(columns) > 1 and role != "reason" and "kind" not in present:
+        if len(columns) > 1 and role not in ("reason", *_STATISTICS) and "kind" not in present:
             raise CardError(
                 f"In {title}, the {role} could be in any of {listing(columns)}. Remove all but one. "
                 "Tables side by side must go one below the other."
@@ -118,7 +142,7 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
         Row(f"Data row {number:,}", **dict(zip(roles, map(str.strip, row), strict=True)))
         for number, row in enumerate(cells, 1)
     ]
-    exported = "kind" in roles and any(row.kind in ("range", "unseen") for row in rows)
+    exported = "kind" in roles and any(row.kind in ("range", "other", "unseen") for row in rows)
     return _grouped(rows, Rows(roles["feature"], delimiter, exported))
 
 

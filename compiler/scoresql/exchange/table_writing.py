@@ -12,6 +12,7 @@ from scoresql.exchange.labels import NO_SCORE, PERCENT, SCALE_LABEL, quoted
 
 Cells = dict[str, Any]
 
+SHEET = "Scorecard"
 _FOR_IMPORT = ("type", "match", "kind")
 _COLUMNS = ("feature", "bin", "points", "share", "bad rate", "WOE", "reason", "baseline", *_FOR_IMPORT)
 _WIDTHS = {"feature": 34, "bin": 48, "reason": 18}
@@ -86,7 +87,7 @@ def write_excel(card: Card, path: Path) -> None:
     sections += [list(_feature_rows(feature, feature.live_bins)) for feature in card.features]
     columns = _used([row for rows in sections for row in rows])
     with path.open("wb") as file, xlsxwriter.Workbook(file, {"in_memory": True}) as book:
-        sheet, styles = book.add_worksheet("Scorecard"), _styles(book, columns, card.decimals)
+        sheet, styles = book.add_worksheet(SHEET), _styles(book, columns, card.decimals)
         heading = _heading(card)
         for line, text in enumerate(heading):
             sheet.write_string(

@@ -18,6 +18,7 @@ from scoresql.errors import CardError, OptionError
 from scoresql.scoring.bins import number_indexes
 from scoresql.strategy.baseline import set_baseline
 from scoresql.support.cells import are_flags
+from scoresql.support.columns import Floats
 from scoresql.support.progress import inform
 
 _Part = tuple[Feature, float]
@@ -140,7 +141,9 @@ def _merged(parts: list[_Part]) -> Feature:
             )
         log_odds = sum(share * (bin.log_odds or 0) for (_, share), bin in zip(parts, sources, strict=True))
         alone = {"count": sources[0].count} if len(parts) == 1 else {}
-        reason = next((bin.reason for bin in sources if bin.reason), None)
+        # A value that one card knows must not be given another card's reason for not knowing it.
+        known = [bin for bin in sources if bin.kind != "unseen"] or sources
+        reason = next((bin.reason for bin in known if bin.reason), None)
         return Bin.model_validate(
             {
                 **shape,
@@ -160,11 +163,7 @@ def _merged(parts: list[_Part]) -> Feature:
             {cut if f.closed == closed else math.nextafter(cut, math.inf) for f in features for cut in f.cuts}
         )
         inside = np.array([-math.inf, *cuts] if closed == "left" else [*cuts, math.inf])
-        ordinary = [f.replace(bins=[*f.ranges, f.bins[f.unseen_index]]) for f in features]
-        found = [
-            np.array([*f.range_indexes, f.unseen_index])[number_indexes(plain, inside)].tolist()
-            for f, plain in zip(features, ordinary, strict=True)
-        ]
+        found = [_range_indexes(feature, inside) for feature in features]
         ends = pairwise([None, *cuts, None])
         bins += [
             combined(each, kind="range", lower=a, upper=b) for (a, b), *each in zip(ends, *found, strict=True)
@@ -176,6 +175,8 @@ def _merged(parts: list[_Part]) -> Feature:
     for indexes, values in groups.items():
         special = sides or any(f.bins[i].kind == "special" for f, i in zip(features, indexes, strict=True))
         bins.append(combined(indexes, kind="special" if special else "category", values=values))
+    if not sides and any(feature.other_index != feature.unseen_index for feature in features):
+        bins.append(combined([feature.other_index for feature in features], kind="other"))
     if any(feature.missing_index != feature.unseen_index for feature in features):
         bins.append(combined([feature.missing_index for feature in features], kind="missing"))
     bins.append(combined([feature.unseen_index for feature in features], kind="unseen"))
@@ -190,9 +191,17 @@ def _merged(parts: list[_Part]) -> Feature:
     )
 
 
+def _range_indexes(feature: Feature, numbers: Floats) -> list[int]:
+    """The bins that these numbers would take if none were listed as a code."""
+    if not feature.ranges:
+        return [feature.other_index] * len(numbers)
+    plain = feature.replace(bins=[*feature.ranges, feature.bins[feature.unseen_index]])
+    return [feature.range_indexes[rank] for rank in number_indexes(plain, numbers)]
+
+
 def _index_of(feature: Feature, value: Value) -> int:
     if isinstance(value, str):
         return feature.text_index(value)
     if feature.ranges:
         return int(number_indexes(feature, np.array([value], float))[0])
-    return feature.value_indexes.get(value, feature.unseen_index)
+    return feature.value_indexes.get(value, feature.other_index)
