@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from scoresql.card.base import Flag, Many, Name, Number, Text, Value
+from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content
 from scoresql.support.names import as_names
@@ -15,9 +16,6 @@ from scoresql.support.names import as_names
 MAX_RANGES = 100
 
 Direction = Literal["auto", "up", "down", "peak", "valley", "free"]
-Method = Literal["optimal", "equal_frequency", "equal_width", "tree"]
-MissingRule = Literal["own", "neutral", "worst"]
-UnseenRule = Literal["neutral", "worst", "no_score"]
 
 
 def _listed(given: Any) -> Any:
@@ -41,14 +39,15 @@ class Section(Settings):
 class Binning(Section):
     """What a feature does unless its own section says otherwise."""
 
-    method: Method = "optimal"
+    method: Literal["optimal", "equal_frequency", "equal_width", "tree"] = "optimal"
     direction: Direction = "auto"
     """How the bad rate moves as the value rises."""
     min_share: Annotated[Number, Field(ge=0, le=0.5)] = 0.05
     max_bins: Annotated[Whole, Field(ge=1, le=20)] = 10
     special: Groups = ()
-    missing: MissingRule = "own"
-    unseen: UnseenRule = "neutral"
+    missing: Literal["own", "neutral", "worst"] = "own"
+    unseen: Literal["neutral", "worst", "no_score"] = "neutral"
+    match: Match = "normalised"
 
 
 class FeatureSpec(Binning):
@@ -60,7 +59,7 @@ class FeatureSpec(Binning):
     missing_as: Value | None = None
     """A value whose points NULL shares."""
     credibility: Annotated[Number, Field(ge=0.001, le=1)] | None = None
-    """The share of the groups' apparent effect that the joint fit believes."""
+    """The share of the groups' apparent effect that the joint fit keeps."""
     reason: Name | None = None
     description: Text | None = None
 
@@ -140,6 +139,7 @@ class Rejects(Section):
 class Spec(Section):
     target: Name | None = None
     bad_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
+    good_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
     weight: Name | None = None
     exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
     fit: Literal["joint", "classic"] = "joint"
