@@ -169,9 +169,10 @@ def test_a_card_can_score_the_postgres_table_that_it_was_trained_on(postgres):
 
 
 @pytest.mark.parametrize("route", ROUTES)
-def test_stray_words_are_refused_by_every_route(route, tmp_path, request):
+def test_numbers_with_stray_words_are_held_out_and_named_by_every_route(route, tmp_path, request):
     rows = applicants(0)
     rows["rate"] = [str(rate) for rate in rows["rate"][:-1]] + ["unknown"]
     data, db = opened(route, pa.table(rows), tmp_path, request)
-    with pytest.raises(scoresql.ScoresqlError, match="'rate' of .* holds numbers, but has 'unknown'"):
-        scoresql.train(data, "bad", db=db)
+    card = scoresql.train(data, "bad", db=db)
+    assert "rate" not in card.feature_names
+    assert any("'rate'" in notice and "'unknown'" in notice for notice in card.training.notices)

@@ -192,7 +192,9 @@ def fetched(path, need=None, **read):
     """The column x as a task needs it or, with no need, as training reads it."""
     with open_data(path, read=ReadOptions(**read)) as dataset:
         if need is None:
-            content = classify(dataset, dataset.read({"x": "stored"}).needed)["x"]
+            content, stray = classify(dataset.read({"x": "stored"}).needed)["x"]
+            if stray:
+                return dataset.place("x", stray)
             need = "number" if content == "number" else "stored"
         in_python = dataset.read({"x": need}).needed["x"].to_pylist()
         relation = dataset.relation({"x": need})
@@ -224,8 +226,7 @@ def test_types_are_judged_for_training(saved, cells, values):
     "cells", [[1, 2, 3] * 40_000 + ["oops"], [*range(50), *["oops"] * 50]], ids=["rare", "common"]
 )
 def test_a_stray_word_never_makes_a_category(saved, cells):
-    with pytest.raises(DataError, match="holds numbers, but has 'oops' in data row"):
-        fetched(saved(column(*cells)))
+    assert fetched(saved(column(*cells))) == f"'oops' in data row {cells.index('oops') + 1:,}"
 
 
 @pytest.mark.parametrize(
@@ -317,8 +318,7 @@ def test_a_short_year_may_come_first(saved):
 
 def test_amounts_in_an_unknown_form_are_no_categories(saved):
     text = "id,x\n" + "".join(f"{n},{n}.5{'-' * (n % 2)}\n" for n in range(100))
-    with pytest.raises(DataError, match="holds numbers, but has '1.5-'"):
-        fetched(saved(text), None)
+    assert fetched(saved(text)) == "'1.5-' in data row 2"
 
 
 def test_only_its_own_column_shows_the_decimal_mark(saved):

@@ -1,14 +1,13 @@
 """Judging from all its cells whether a column of text holds numbers, flags, dates or categories."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoresql.data.conversions import plain_numbers
-from scoresql.data.dataset import FIRST_ROWS, Dataset
-from scoresql.errors import DataError, listing
+from scoresql.data.dataset import FIRST_ROWS
 from scoresql.support import cells
 from scoresql.support.columns import Column
 from scoresql.support.threads import each_of
@@ -36,24 +35,12 @@ _DATE = (
 class Verdict(NamedTuple):
     content: Content
     stray: str | None = None
-    """A word in a column that otherwise holds numbers."""
+    """A word in a column that otherwise holds numbers, and so is text until it is corrected."""
 
 
-def classify(
-    dataset: Dataset, texts: Mapping[str, Column], categorical: Collection[str] = ()
-) -> dict[str, Content]:
-    """What each of these columns holds. Stray words are an error, except in the `categorical` columns."""
+def classify(texts: Mapping[str, Column]) -> dict[str, Verdict]:
     rows = max(map(len, texts.values()), default=0)
-    verdicts = dict(zip(texts, each_of(_verdict, list(texts.values()), rows), strict=True))
-    strays = {name: each.stray for name, each in verdicts.items() if each.stray}
-    if wrong := [name for name in strays if name not in categorical]:
-        others = f" So do {listing(wrong[1:])}." if wrong[1:] else ""
-        raise DataError(
-            f"Column {wrong[0]!r} of {dataset.title} holds numbers, but has "
-            f"{dataset.place(wrong[0], strays[wrong[0]])}.{others} "
-            "Correct or empty such cells, leave the column out, or declare it categorical in the spec."
-        )
-    return {name: "text" if name in strays else each.content for name, each in verdicts.items()}
+    return dict(zip(texts, each_of(_verdict, list(texts.values()), rows), strict=True))
 
 
 def _like(counts: pa.Array, pattern: str) -> pa.Array:
@@ -94,7 +81,7 @@ def _verdict(column: Column) -> Verdict:
     true_words = len(words) - len(words.filter(_like(words, _NEARLY_NUMBER)))
     rare = strays <= max(1, _STRAY_SHARE * rows) and strays < rows / 4
     if not _rows(numbers, _CODE) and (rare or len(numbers) >= max(_VARIED_NUMBERS, 5 * true_words)):
-        return Verdict("number", words[0]["values"].as_py())
+        return Verdict("text", words[0]["values"].as_py())
     return Verdict("text")
 
 

@@ -109,7 +109,7 @@ def _relation(
     needs |= dict.fromkeys(others, "stored")
     if dataset.is_text and others:
         texts = dict(zip(others, dataset.cells(list(others.values()), needs), strict=True))
-        needs |= {name: "number" for name, content in classify(dataset, texts).items() if content == "number"}
+        needs |= {name: "number" for name, found in classify(texts).items() if found.content == "number"}
     return dataset.relation(needs, [name for name in keep if name not in needs])
 
 

@@ -109,8 +109,9 @@ def _level_shift(sample: SqlSample, scale: Scale) -> float:
     counts, expected = sample.score_counts().scored(), accepts_shift(sample.card)
     counts.check_both_classes(sample.definition.target)
     shift = round(level_shift(scale, counts) - expected, 6)
+    predicted = f"{mean_pd(scale, counts, expected):.2%}" + " among accepts" * bool(expected)
     inform(
-        f"The card predicted a bad rate of {mean_pd(scale, counts, expected):.2%}{' among accepts' * bool(expected)} "
+        f"The card predicted a bad rate of {predicted} "
         f"and the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
     )
     return shift

@@ -36,6 +36,8 @@ class Fetched:
     """The share of the goods that came back from a database."""
     percentages: set[str]
     """The columns in which 13.5% was read as 13.5."""
+    strays: dict[str, str]
+    """The columns of numbers that have a word in them, with that word and its place."""
 
 
 def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
@@ -58,9 +60,11 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     else:
         share = 1.0
     step("Reading the data")
-    columns, percentages = _typed_columns(dataset, spec, used)
+    columns, percentages, strays = _typed_columns(dataset, spec, used)
     bad, bad_value, good_values = _read_target(columns.pop(target), definition)
-    return Fetched(spec.replace(bad_value=bad_value), names, columns, bad, good_values, share, percentages)
+    return Fetched(
+        spec.replace(bad_value=bad_value), names, columns, bad, good_values, share, percentages, strays
+    )
 
 
 def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
@@ -91,7 +95,9 @@ def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
     return spec
 
 
-def _typed_columns(dataset: Dataset, spec: Spec, used: list[str]) -> tuple[dict[str, Column], set[str]]:
+def _typed_columns(
+    dataset: Dataset, spec: Spec, used: list[str]
+) -> tuple[dict[str, Column], set[str], dict[str, str]]:
     """The target and the `used` columns, and the names of those that were written as percentages."""
     time, kinds = spec.holdout and spec.holdout.column, {name: dataset.type_of(name).kind for name in used}
     read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
@@ -99,10 +105,13 @@ def _typed_columns(dataset: Dataset, spec: Spec, used: list[str]) -> tuple[dict[
     columns = dict(zip(read, dataset.cells(read, dict.fromkeys(read, "stored")), strict=True))
     texts = [name for name in used if kinds[name] == "text"]
     contents = {name: "number" if name == spec.weight else _declared(spec.feature(name)) for name in texts}
-    # A column that is only hashed for a random choice of rows may hold anything.
-    rules = {name: spec.feature(name) for name in texts if not contents[name]}
-    lenient = [name for name in rules if rules[name].type == "categorical" or rules[name].use is False]
-    contents |= classify(dataset, {name: columns[name] for name in rules}, lenient)
+    verdicts = classify({name: columns[name] for name in texts if not contents[name]})
+    contents |= {name: verdict.content for name, verdict in verdicts.items()}
+    strays = {
+        name: dataset.place(name, verdict.stray)
+        for name, verdict in verdicts.items()
+        if verdict.stray and spec.feature(name).use is None and not spec.feature(name).type
+    }
 
     needs: dict[str, Need] = {name: "number" for name in texts if contents[name] == "number"}
     for name in needs.keys() - spec.roles if isinstance(dataset, Table) else ():
@@ -126,7 +135,7 @@ def _typed_columns(dataset: Dataset, spec: Spec, used: list[str]) -> tuple[dict[
         elif kinds[name] == "decimal" and columns[name].type == pa.string():
             # A decimal too long for Arrow arrives as its digits.
             columns[name] = columns[name].cast(pa.float64())
-    return columns, set() if dataset.engine.read.percent == "fraction" else percentages
+    return columns, set() if dataset.engine.read.percent == "fraction" else percentages, strays
 
 
 def _declared(rules: FeatureSpec) -> str | None:
