@@ -1,6 +1,10 @@
 """A target means the same to every command, and no stray value is taken for a good."""
 
+import math
+import tomllib
+
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import scoresql
@@ -81,7 +85,7 @@ def test_the_training_weight_is_used_unless_it_is_turned_off():
     rows = BOOK.assign(w=10 - 9 * BOOK["bad"])
     card, weighted = scoresql.train(rows, "bad", weight="w"), rows["bad"] @ rows["w"] / rows["w"].sum()
     with_rejects = pd.concat([rows, rows.assign(bad=None, w=None)]).astype(float)
-    assert scoresql.cutoffs(card, with_rejects, "bad")["bad_rate"].iloc[-1] == pytest.approx(weighted)
+    assert scoresql.cutoffs(card, with_rejects, "bad")["known_bad_rate"].iloc[-1] == pytest.approx(weighted)
     assert scoresql.performance(card, with_rejects, "bad")["bad_rate"][0] == pytest.approx(weighted)
     assert scoresql.performance(card, rows, "bad", weight="")["bad_rate"][0] == pytest.approx(
         rows["bad"].mean()
@@ -118,3 +122,46 @@ def test_a_wrong_weight_is_refused_even_with_no_outcome(card, task, weight):
 def test_choosing_a_cut_off_names_unseen_values(card, caplog):
     scoresql.cutoffs(card, REPAID.assign(age=REPAID["age"].mask(REPAID.index < 7)), "repaid")
     assert "missing x 7" in caplog.text
+
+
+STATUSES = BOOK.assign(
+    bad=BOOK["bad"].map({0: "Fully Paid", 1: "Charged Off"}).mask(BOOK.index % 3 == 0, "Current")
+)
+CLOSED = STATUSES[STATUSES["bad"] != "Current"]
+
+
+def test_a_target_of_more_than_two_values_needs_its_goods_named():
+    with pytest.raises(DataError, match="'Current': 1,000 rows") as error:
+        scoresql.train(STATUSES, "bad", bad_value="Charged Off")
+    spec = tomllib.loads("\n".join(str(error.value).splitlines()[-2:]))
+    assert spec == {"bad_value": ["Charged Off"], "good_value": ["Fully Paid"]}
+    card = scoresql.train(STATUSES, "bad", spec=spec)
+    assert card.fingerprint == scoresql.train(CLOSED, "bad", bad_value="Charged Off").fingerprint
+
+
+def test_open_loans_are_never_good_by_any_route(duck):
+    card = scoresql.train(STATUSES, "bad", bad_value="Charged Off", good_value="Fully Paid")
+    rows = STATUSES.rename(columns={"bad": "status"}).assign(bad=STATUSES["bad"])
+    duck.load(rows)
+    rate = pytest.approx((CLOSED["bad"] == "Charged Off").mean())
+    for target, named in [("bad", {}), ("status", {"bad_value": "charged off", "good_value": "fully paid"})]:
+        assert scoresql.performance(card, rows, target, **named)["bad_rate"][0] == rate
+        (row,) = duck.query(scoresql.performance_sql(card, "duckdb", "loans", target, **named))
+        assert (row["bad_rate"], row["no_outcome"]) == (rate, 1_000)
+    with pytest.raises(DataError, match="--good-value"):
+        scoresql.cutoffs(card, rows, "status", bad_value="Charged Off")
+    (row,) = duck.query(scoresql.performance_sql(card, "duckdb", "loans", "status", bad_value="Charged Off"))
+    assert row["row_count"] == row["bads"] and row["auc"] is None
+    with pytest.raises(DataError, match="never has the good value 'Paid'"):
+        scoresql.train(STATUSES, "bad", bad_value="Charged Off", good_value="Paid")
+
+
+@pytest.mark.parametrize("bad_value", [None, 1])
+@pytest.mark.parametrize("kind", [pa.float64(), pa.decimal128(9, 4), pa.string()])
+def test_printed_sql_never_counts_a_row_that_a_check_would_refuse(card, database, bad_value, kind):
+    targets = pa.array(["1.0", "0.0", "0.0", "1.05", "0.05", "10", "1.0", "0.0", "1.0"]).cast(kind)
+    weights = [2.0, 1, 5, 1, 1, 1, -3, math.inf, None]
+    database.load(pa.table({"age": [30] * 9, "utilisation": [0.5] * 9, "y": targets, "w": weights}))
+    sql = scoresql.performance_sql(card, database.dialect, "loans", "y", bad_value=bad_value, weight="w")
+    (row,) = database.query(sql)
+    assert (row["row_count"], row["bads"], row["bad_rate"]) == (3, 1, 0.25)

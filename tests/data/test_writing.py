@@ -1,8 +1,12 @@
+from datetime import date
+
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 import scoresql
+from scoresql.card import Band, Policy, Reasons
 from scoresql.data import destination
 from scoresql.errors import DataError, OptionError, OutputError
 from tests.cards import card_of, categories, ranges
@@ -53,7 +57,7 @@ def test_a_failure_late_in_the_data_leaves_the_old_file_whole(data):
 
 
 def test_an_interruption_leaves_the_old_file_whole(data, monkeypatch):
-    def interrupted(database, sql, path, total_of):
+    def interrupted(database, query, path):
         path.write_text("half")
         raise KeyboardInterrupt
 
@@ -96,3 +100,35 @@ def test_a_full_disk_is_named_and_leaves_the_old_file_whole(tmp_path):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+FORMULAS = card_of(
+    ranges("=x", [5], [1, 2], baseline=2),
+    policy=Policy(bands=[Band(name="=1+1", lower=2, values={"@note": "-5"}), Band(name="@SUM(A1)")]),
+    reasons=Reasons(wording={"=x": "+cmd|' /C calc'!A0"}),
+)
+ROWS = pa.table({"=id": ["=A1", "-b"], "=x": [4, 6], "long": [2**60 + 1, 7], "on": [date(2026, 1, 2)] * 2})
+
+
+def test_a_cards_text_is_no_formula_in_csv_and_kept_columns_are_unchanged(database, tmp_path):
+    database.load(ROWS)
+    scoresql.write_scores(FORMULAS, "loans", "=id", reasons=1, output=tmp_path / "out.csv", db=database.db)
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
+        "=id,score,n_unseen,band,'@note,reason_1,reason_1_text",
+        "=A1,1,0,'@SUM(A1),,'=x,'+cmd|' /C calc'!A0",
+        "-b,2,0,'=1+1,-5,,",
+    ]
+
+
+def test_a_workbook_holds_text_as_text_and_every_digit(tmp_path):
+    written = scoresql.write_scores(FORMULAS, ROWS, ["=id", "long", "on"], output=tmp_path / "out.xlsx")
+    header, first, second = openpyxl.load_workbook(tmp_path / "out.xlsx").active.iter_rows()
+    assert written.rows == 2 and not any(cell.data_type == "f" for cell in [*header, *first, *second])
+    assert [cell.value for cell in first if not cell.is_date][:5] == ["=A1", str(2**60 + 1), 1, 0, "@SUM(A1)"]
+    assert (first[2].value.date(), second[1].value) == (date(2026, 1, 2), 7)
+
+
+def test_too_many_rows_for_a_workbook(tmp_path):
+    with pytest.raises(OutputError, match="at most 1,048,575 rows"):
+        scoresql.write_scores(CARD, pa.table({"x": range(2**20)}), output=tmp_path / "out.xlsx")
+    assert not list(tmp_path.iterdir())

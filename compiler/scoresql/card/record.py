@@ -74,6 +74,13 @@ class Performance(Frozen):
     ks: Number
 
 
+class Calibration(Frozen):
+    """A group's log-odds of good, as a straight line in those that the card's scores stand for."""
+
+    intercept: Number
+    slope: Number
+
+
 class RejectInference(Frozen):
     """What was assumed of rejects, and what it changed."""
 
@@ -87,6 +94,10 @@ class RejectInference(Frozen):
     accepts_shift: Number
     """The change in the accepts' mean score from a fit of the same bins to accepts alone."""
     rejects_shift: Number
+    accepts_calibration: Calibration | None = None
+    """Of the known outcomes."""
+    rejects_calibration: Calibration | None = None
+    """Of the inferred outcomes."""
 
 
 class Training(Frozen):

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from scoresql.data.dataset import Dataset
+from scoresql.data.engine import Engine
 from scoresql.data.files import local_files
 from scoresql.data.options import Data, Db
-from scoresql.data.writing import file_format, write_rows
+from scoresql.data.writing import Query, file_format, write_rows
 from scoresql.errors import OptionError, OutputError
 from scoresql.support.atomic import PathLike, check_writable, writing
 
@@ -40,18 +40,20 @@ class Destination:
         file_format(self.output)
         check_writable(self.output, self.replace)
 
-    def write(self, sources: Sequence[Dataset], sql: str, total_of: str) -> tuple[int, int]:
-        """Run `sql` where the sources are. Returns its number of rows, and the sum of column `total_of`."""
-        database, writer = sources[0].engine.database, sources[0].engine.writer
+    def write(self, engine: Engine, query: Query) -> tuple[int, int]:
+        """Returns the number of rows, and the sum of the column `query.total_of`."""
+        database, writer = engine.database, engine.writer
         if self.output is not None:
             with writing(self.output, self.replace) as draft:
-                return write_rows(database, sql, draft, total_of)
+                return write_rows(database, query, draft)
         into = str(self.into)
         table = writer.table(into)
-        database.create_table(table, sql, self.replace)
+        database.create_table(table, query.sql, self.replace)
         counts = database.fetch(
             writer.transpiled(
-                "SELECT COUNT(*) AS n, SUM($x) AS total FROM $rows", x=writer.output(total_of), rows=table
+                "SELECT COUNT(*) AS n, SUM($x) AS total FROM $rows",
+                x=writer.output(query.total_of),
+                rows=table,
             )
         )
         return int(counts[0][0].as_py()), int(counts[1][0].as_py() or 0)

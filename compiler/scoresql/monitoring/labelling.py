@@ -17,6 +17,7 @@ from scoresql.data.destination import Destination
 from scoresql.data.engine import Engine
 from scoresql.data.opening import open_engine, open_on
 from scoresql.data.options import Data, Db, ReadOptions
+from scoresql.data.writing import Query
 from scoresql.errors import DataError
 from scoresql.monitoring.groups import check_unique
 from scoresql.support.atomic import PathLike
@@ -40,10 +41,10 @@ def label(
     `outcomes` gives instead every account's outcome, or the reason why it was left out.
     """
     with _labelling([accounts, history, snapshots], rules, outcomes, open_engine(db, read)) as (
-        sources,
+        engine,
         query,
     ):
-        frame: pd.DataFrame = sources[0].engine.database.fetch(query).to_pandas(date_as_object=False)
+        frame: pd.DataFrame = engine.database.fetch(query).to_pandas(date_as_object=False)
     return frame
 
 
@@ -63,14 +64,14 @@ def write_labels(
     """Stream the result of `label` to the file `output`, or keep it in the table `into` of `db`."""
     tables, destination = [accounts, history, snapshots], Destination(output, into, replace)
     destination.check(tables, db)
-    with _labelling(tables, rules, outcomes, open_engine(db, read, into is not None)) as (sources, query):
-        destination.write(sources, query, total_of="bad")
+    with _labelling(tables, rules, outcomes, open_engine(db, read, into is not None)) as (engine, query):
+        destination.write(engine, Query(query, total_of="bad"))
 
 
 @contextmanager
 def _labelling(
     tables: Sequence[Data | None], rules: LabelRules, outcomes: bool, opening: AbstractContextManager[Engine]
-) -> Iterator[tuple[list[Dataset], Sql]]:
+) -> Iterator[tuple[Engine, Sql]]:
     """Check the tables, say what became of the accounts, and give the query that is left to run."""
     rules.check_snapshots(tables[2] is not None)
     with opening as engine:
@@ -96,7 +97,7 @@ def _labelling(
                     engine.database, relation, keys, title, rules.key + " {}" + " on one date" * bool(date)
                 )
         _report(engine.database, sample_sql(rules, accounts, history, snapshots, "counts"), rules)
-        yield datasets, sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample")
+        yield engine, sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample")
 
 
 def _relation(

@@ -22,7 +22,7 @@ from scoresql.monitoring.stability import stability_of
 from scoresql.monitoring.summary import in_order
 from scoresql.sample.counts import Counts, ScoreCounts
 from scoresql.sample.definition import Definition
-from scoresql.sample.inference import accepts_shift, mean_pd
+from scoresql.sample.inference import known_log_odds, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.strategy.cutoffs import cutoff_table
 from scoresql.support.columns import as_numbers
@@ -81,12 +81,13 @@ class Evidence:
 
     @property
     def mean_pd(self) -> float | None:
-        return mean_pd(self.card.scale, self.scored, 0) if self.card.scale else None
+        scale = self.card.scale
+        return mean_pd((self.scored.scores - scale.offset) / scale.factor, self.scored) if scale else None
 
     @property
     def expected_bad_rate(self) -> float | None:
         """Of the rows with an outcome. With reject inference they are accepts, and so safer than their PD."""
-        return mean_pd(self.card.scale, self.scored, accepts_shift(self.card)) if self.card.scale else None
+        return mean_pd(known_log_odds(self.card, self.scored), self.scored) if self.card.scale else None
 
     @cached_property
     def cutoffs(self) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from scoresql.data.dataset import features_of
 from scoresql.data.destination import Destination
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
+from scoresql.data.writing import Query
 from scoresql.sample.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
 from scoresql.scoring.batch import card_indexes, score_columns
 from scoresql.support.atomic import PathLike
@@ -113,9 +114,17 @@ def write_scores(
     with open_data(data, db, read, write=into is not None) as dataset:
         relation = dataset.relation(features_of(card), keep)
         sql = scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons)
+        own = card.output_columns(points, reasons)
         step("Scoring")
-        rows, unseen = destination.write([dataset], sql, total_of="n_unseen")
+        rows, unseen = destination.write(
+            dataset.engine, Query(sql, "n_unseen", len(own), [*own, *_texts(card)])
+        )
         step("Listing unseen values")
         found = unseen_in_database(card, dataset.engine.database, relation) if unseen else []
     warn_of_unseen(card, found)
     return Written(rows, found)
+
+
+def _texts(card: Card) -> list[str]:
+    values = [value for band in card.bands for value in (band.name, *band.values.values())]
+    return [*card.reason_codes, *card.reasons.wording.values(), *(v for v in values if isinstance(v, str))]

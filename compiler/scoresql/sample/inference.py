@@ -1,80 +1,113 @@
-"""Expected outcomes for rows that have none, and the level of risk that known outcomes show."""
+"""Expected outcomes for rows that have none, and the level of risk that known outcomes show.
+
+A card with reject inference was fitted to accepts and rejects together. At any score its PD is therefore too
+high for the accepts and too low for the rejects, and its record holds a calibration line for each.
+"""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from scoresql.card import Card, Scale
+from scoresql.card import Card
+from scoresql.card.record import Calibration
 from scoresql.sample.counts import Counts, ScoreCounts
 from scoresql.support.columns import Floats
 from scoresql.support.progress import inform
 
 # As a share of the sample's information: too slight to move a slope, yet it keeps every slope finite.
-_RIDGE = 1e-3
-_NEWTON_STEPS = 30
+_RIDGE = 1e-4
+_NEWTON_STEPS = 40
 
 
-def extra_risk(*cards: Card) -> float:
-    """The odds of going bad of a row with no outcome, over those of a known row with the same score."""
-    return max(
-        (c.training.rejects.extra_risk for c in cards if c.training and c.training.rejects), default=1.0
+def calibrations(card: Card) -> tuple[Calibration, Calibration] | None:
+    """The lines of accepts and of rejects, if the card has reject inference."""
+    if not (card.scale and card.training and (record := card.training.rejects)):
+        return None
+    # Where no lines were recorded, the mean shifts from a fit to the accepts alone give their levels.
+    accepts, rejects = (-shift / card.scale.factor for shift in (record.accepts_shift, record.rejects_shift))
+    return (
+        record.accepts_calibration or Calibration(intercept=accepts, slope=1),
+        record.rejects_calibration or Calibration(intercept=rejects - math.log(record.extra_risk), slope=1),
     )
 
 
-def inferred_bads(scores: Sequence[Floats], counts: Counts, risk: float) -> Floats:
-    """The expected bads among each group's rows with no outcome.
+def fitted_calibration(log_odds: Floats, goods: Floats, bads: Floats) -> Calibration:
+    """The logistic regression of these outcomes on a card's log-odds of good."""
+    intercept, slope = _regression([log_odds], goods, bads).round(6).tolist()
+    return Calibration(intercept=intercept, slope=slope)
 
-    The known outcomes are regressed on the `scores`, and the fitted odds are multiplied by `risk`.
+
+def _regression(scores: Sequence[Floats], goods: Floats, bads: Floats) -> Floats:
+    """The intercept and the slopes of the log-odds of good, by Newton's method on standardised scores."""
+    shares, good_shares = (goods + bads) / (goods + bads).sum(), goods / (goods + bads).sum()
+    means = np.array([shares @ each for each in scores])
+    spreads = np.array([math.sqrt(shares @ (each - shares @ each) ** 2) or 1 for each in scores])
+    design = np.vstack([np.ones(len(shares)), (np.array(scores) - means[:, None]) / spreads[:, None]])
+    rate = min(max(good_shares.sum(), 1e-9), 1 - 1e-9)
+    ridge = np.diag([1e-12, *[_RIDGE * rate * (1 - rate)] * len(scores)])
+    terms = np.array([math.log(rate / (1 - rate)), *[0.0] * len(scores)])
+    for _ in range(_NEWTON_STEPS):
+        fitted = 1 - _pd(terms @ design)
+        hessian = design * (shares * fitted * (1 - fitted)) @ design.T + ridge
+        step = np.linalg.solve(hessian, design @ (good_shares - shares * fitted) - ridge @ terms)
+        # A full step can overshoot where bads are rare.
+        terms += step / max(np.abs(step).max(), 1)
+    return np.array([terms[0] - terms[1:] @ (means / spreads), *(terms[1:] / spreads)])
+
+
+def inferred_bads(models: Sequence[tuple[Card | None, Floats]], counts: Counts) -> Floats:
+    """The expected bads among each group's rows with no outcome, given each model's card and scores.
+
+    They are rejects to a card with reject inference. Otherwise they go bad as known rows like them do.
     """
     if not counts.unknown.any():
         return np.zeros(len(counts.unknown))
-    shares = counts.known / counts.known.sum()
-    bads, centred = counts.bads / counts.known.sum(), [each - shares @ each for each in scores]
-    design = np.array(
-        [np.ones(len(shares)), *(each / (math.sqrt(shares @ each**2) or 1) for each in centred)]
-    )
-    ridge = np.diag([0, *[_RIDGE * bads.sum() * (1 - bads.sum())] * len(scores)])
-    slopes = np.array([math.log(bads.sum() / (1 - bads.sum())), *[0.0] * len(scores)])
-    for _ in range(_NEWTON_STEPS):
-        rates = _expit(slopes @ design)
-        hessian = design * (shares * rates * (1 - rates)) @ design.T + ridge
-        # A full step can overshoot where bads are rare.
-        step = np.linalg.solve(hessian, design @ (bads - shares * rates) - ridge @ slopes)
-        slopes += step / max(np.abs(step).max(), 1)
-    return counts.unknown * _expit(slopes @ design + math.log(risk))
+    rates = []
+    for card, scores in models:
+        if card and card.scale and (lines := calibrations(card)):
+            log_odds = (scores - card.scale.offset) / card.scale.factor
+            shift = level_shift(_along(lines[0], log_odds), counts)
+            rates.append(_pd(_along(lines[1], log_odds) + shift))
+    if not rates:
+        terms = _regression([scores for _, scores in models], counts.goods, counts.bads)
+        rates.append(_pd(terms[0] + terms[1:] @ np.array([scores for _, scores in models])))
+    return np.asarray(counts.unknown * np.mean(rates, axis=0))
 
 
-def report_inference(counts: Counts, risk: float) -> None:
+def report_inference(cards: Sequence[Card], counts: Counts) -> None:
     if counts.unknown.any():
-        odds = f"{risk:g} times the odds (as in training)" if risk != 1 else "the odds"
+        how = "as the card's reject inference says" if any(map(calibrations, cards)) else "from their scores"
         inform(
-            f"Rows with no outcome are given {odds} of going bad that known rows with the same score have. "
-            "The bad rate includes these inferred outcomes, and the known bad rate leaves them out."
+            f"The outcomes of rows that have none are inferred {how}. The bad rate includes them, and the "
+            "known bad rate leaves them out."
         )
 
 
-def mean_pd(scale: Scale, counts: ScoreCounts, shift: float) -> float:
-    """Of the scored rows with an outcome, once `shift` is added to their log-odds of good."""
-    return float(
-        np.average(_expit((scale.offset - counts.scores) / scale.factor - shift), weights=counts.known)
-    )
+def known_log_odds(card: Card, counts: ScoreCounts) -> Floats:
+    """The log-odds of good that a card with a scale expects of rows whose outcome is known."""
+    assert card.scale
+    log_odds, lines = (counts.scores - card.scale.offset) / card.scale.factor, calibrations(card)
+    return _along(lines[0], log_odds) if lines else log_odds
 
 
-def level_shift(scale: Scale, counts: ScoreCounts) -> float:
-    """The shift at which `mean_pd` equals the bad rate, found by bisection."""
+def mean_pd(log_odds: Floats, counts: Counts) -> float:
+    """Of the rows with an outcome."""
+    return float(np.average(_pd(log_odds), weights=counts.known))
+
+
+def level_shift(log_odds: Floats, counts: Counts) -> float:
+    """What must be added to the log-odds for the mean PD to equal the bad rate, found by bisection."""
     low, high, observed = -800.0, 800.0, counts.bads.sum() / counts.known.sum()
-    while high - low > 1e-12:
+    while high - low > 1e-9:
         middle = (low + high) / 2
-        low, high = (middle, high) if mean_pd(scale, counts, middle) > observed else (low, middle)
+        low, high = (middle, high) if mean_pd(log_odds + middle, counts) > observed else (low, middle)
     return low
 
 
-def accepts_shift(card: Card) -> float:
-    """How much safer than its PD a card with reject inference expects accepted applicants to be."""
-    rejects = card.training and card.training.rejects
-    return -rejects.accepts_shift / card.scale.factor if rejects and card.scale else 0.0
+def _along(line: Calibration, log_odds: Floats) -> Floats:
+    return line.intercept + line.slope * log_odds
 
 
-def _expit(log_odds: Floats) -> Floats:
-    return 1 / (1 + np.exp(-log_odds.clip(-700, 700)))
+def _pd(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(log_odds.clip(-700, 700))))

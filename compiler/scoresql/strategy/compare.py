@@ -17,7 +17,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.counts import Counts, tally
 from scoresql.sample.definition import Definition, TargetValues
-from scoresql.sample.inference import extra_risk, inferred_bads, report_inference
+from scoresql.sample.inference import inferred_bads, report_inference
 from scoresql.sample.rows import numbers, sql_sample
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
@@ -80,10 +80,9 @@ def compare(
         first, second, counts = _joint_counts(champion, challenger, dataset, definition)
     counts.check_both_classes(target)
     goods, bads, rows = counts.goods, counts.bads, counts.rows
-    risk = extra_risk(champion, *([challenger] if isinstance(challenger, Card) else []))
-    # Inferring from both scores favours neither model.
-    inferred = inferred_bads([first, _as_log_odds(second)], counts, risk)
-    report_inference(counts, risk)
+    rival = challenger if isinstance(challenger, Card) else None
+    inferred = inferred_bads([(champion, first), (rival, second if rival else _as_log_odds(second))], counts)
+    report_inference([champion, rival or champion], counts)
     sign = -1 if higher_is_riskier else 1
 
     cutoff = _policy_cutoff(champion) if approval_rate is None else None
@@ -98,7 +97,7 @@ def compare(
             if counts.unknown.any():
                 found["known_bad_rate"] = bads @ share / (counts.known @ share)
                 found["inferred_share"] = counts.unknown @ share / (rows @ share)
-        return found
+        return {name: float(rate) for name, rate in found.items()}
 
     models = [
         ("champion", first, cutoff, by_first),

@@ -13,7 +13,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition, TargetValues
-from scoresql.sample.inference import extra_risk, inferred_bads, report_inference
+from scoresql.sample.inference import inferred_bads, report_inference
 from scoresql.sample.rows import sql_sample
 
 _SLACK = 1e-12
@@ -54,7 +54,7 @@ def cutoffs(
             card, dataset, Definition(target, bad_value, good_value, weight, card)
         ).score_counts()
     counts.scored().check_both_classes(target)
-    report_inference(counts.scored(), extra_risk(card))
+    report_inference([card], counts.scored())
     table = cutoff_table(card, counts, cost_ratio)
     if not card.decimals:
         table["cutoff"] = table["cutoff"].astype("int64")
@@ -65,7 +65,7 @@ def cutoffs(
 def cutoff_table(card: Card, counts: ScoreCounts, cost_ratio: float | None = None) -> pd.DataFrame:
     """Rows with no score are never approved."""
     scored = counts.scored()
-    inferred = inferred_bads([scored.scores], scored, extra_risk(card))
+    inferred = inferred_bads([(card, scored.scores)], scored)
     approved, bads, known, known_bads = (
         np.cumsum(each[::-1]) for each in (scored.rows, scored.bads + inferred, scored.known, scored.bads)
     )

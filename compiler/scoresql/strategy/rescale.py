@@ -23,7 +23,7 @@ from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.definition import Definition, TargetValues
-from scoresql.sample.inference import accepts_shift, level_shift, mean_pd
+from scoresql.sample.inference import calibrations, known_log_odds, level_shift, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.scoring.batch import total_units
 from scoresql.support.progress import inform
@@ -70,7 +70,7 @@ def rescale(
     if data is not None:
         with open_data(data, db, read) as dataset:
             shift = _level_shift(
-                sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card)), old
+                sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card))
             )
     spread = card.base_points == 0 and intercept == card.intercept
     places = card.decimals if decimals is None else decimals
@@ -88,12 +88,24 @@ def rescale(
     except ValidationError as error:
         raise wrong_settings("new scale", error) from None
     baseline = card.score_baseline and _moved_baseline(card.score_baseline, card, new)
-    record = card.training and _with_scale(card.training, scale, places, shift)
+    record = card.training and _with_scale(card, card.training, scale, places, shift)
     return new.replace(score_baseline=baseline, training=record)
 
 
-def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> Training:
-    """Keep the record's spec true to the card."""
+def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift: float) -> Training:
+    """Keep the record's spec and reject inference true to the card."""
+    if record.rejects and card.scale and (lines := calibrations(card)):
+        accepts, rejects = (
+            line.replace(intercept=line.intercept + shift * (1 - line.slope)) for line in lines
+        )
+        stretch, before = scale.pdo / card.scale.pdo, record.rejects
+        inference = before.replace(
+            accepts_shift=round(before.accepts_shift * stretch, 2),
+            rejects_shift=round(before.rejects_shift * stretch, 2),
+            accepts_calibration=accepts,
+            rejects_calibration=rejects,
+        )
+        record = record.replace(rejects=inference)
     if record.spec:
         earlier = record.spec.get("scale")
         rules = (earlier if isinstance(earlier, dict) else {}) | scale.model_dump() | {"decimals": decimals}
@@ -104,15 +116,14 @@ def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> 
     return record.replace(notices=(*record.notices, notice))
 
 
-def _level_shift(sample: SqlSample, scale: Scale) -> float:
-    """Known outcomes are those of accepts, which a card with reject inference expects to beat its PD."""
-    counts, expected = sample.score_counts().scored(), accepts_shift(sample.card)
+def _level_shift(sample: SqlSample) -> float:
+    counts = sample.score_counts().scored()
     counts.check_both_classes(sample.definition.target)
-    shift = round(level_shift(scale, counts) - expected, 6)
-    predicted = f"{mean_pd(scale, counts, expected):.2%}" + " among accepts" * bool(expected)
+    log_odds = known_log_odds(sample.card, counts)
+    shift = round(level_shift(log_odds, counts), 5) + 0.0
     inform(
-        f"The card predicted a bad rate of {predicted} "
-        f"and the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
+        f"The card predicted a bad rate of {mean_pd(log_odds, counts):.2%} for the rows with an outcome, and "
+        f"the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
     )
     return shift
 

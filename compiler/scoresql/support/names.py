@@ -1,10 +1,13 @@
 """Users' names and text: finding a column in the same way in every source, and showing text safely."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from scoresql.errors import DataError, listing, suggestion
+
+_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
 def folded(name: str) -> str:
@@ -56,3 +59,9 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 def printable(text: str) -> str:
     """Spell out control characters, so that users' text cannot steer a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def without_formula(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula, and end the row at a carriage return."""
+    formula = re.match(r"\t|\s*[-+=@]", text) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", text)
+    return "'" * bool(formula) + re.sub("\r(?!\n)", r"\\r", text)
