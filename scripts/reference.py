@@ -25,7 +25,7 @@ DATA is {data}
 These options mean the same wherever they appear:
 """
 _SHARED = ["--db", "--replace", "--encoding", "--sheet", "--delimiter", "--header", "--columns"]
-_SHARED += ["--decimal", "--percent", "--dates", "--bad-value", "--weight"]
+_SHARED += ["--decimal", "--percent", "--dates", "--bad-value", "--good-value", "--weight"]
 
 
 def _options_table(options):

@@ -187,3 +187,19 @@ def test_reading_options_and_standard_input_reach_the_function(cli, folder, monk
     cli("verify", "card.json", "-")
     read = scoresql.ReadOptions(header=False, columns=["a", "b", "c,d"], delimiter="tab", percent="fraction")
     assert calls == [("-", read), ("-", scoresql.ReadOptions())]
+
+
+@pytest.mark.parametrize("command", ["cutoffs card.json", "monitor card.json", "bins"])
+def test_naming_the_goods_leaves_other_rows_out(cli, folder, command):
+    rows = [f"{20 + n % 30},0.1,own,{['paid', 'open', 'lost', 'paid'][n % 4]}\n" for n in range(400)]
+    (folder / "loans.csv").write_text("age,ratio,home,status\n" + "".join(rows))
+    words = [*command.split(), "loans.csv", "--target", "status", "--bad-value", "lost"]
+    assert cli(*words)[0] == 2
+    assert cli(*words, "--good-value", "paid")[0] == 0
+
+
+def test_a_cut_off_says_how_much_of_its_bad_rate_is_inferred(cli, folder):
+    rows = [f"{20 + n % 30},0.1,own,{['0', '', '1', '0'][n % 4]}\n" for n in range(400)]
+    (folder / "loans.csv").write_text("age,ratio,home,bad\n" + "".join(rows))
+    err = cli("cutoffs", "card.json", "loans.csv", "--target", "bad", "--approval-rate", 1)[2]
+    assert "infers the outcomes of 25.0% of those approved" in err

@@ -17,10 +17,10 @@ from scoresql.support.progress import inform
 _ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
 _SHOWN_STEPS = 20
 _STYLES = {
-    **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share"], ".1%"),
+    **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share", "inferred_share"], ".1%"),
     **dict.fromkeys(["auc", "gini", "ks", "cost"], ".4f"),
     **dict.fromkeys(["approved", "row_count"], ",.0f"),
-    "bad_rate": ".2%",
+    **dict.fromkeys(["bad_rate", "known_bad_rate"], ".2%"),
 }
 
 
@@ -39,6 +39,7 @@ def cutoffs(
         str | None, typer.Option(help="The band that starts at the cut-off. Default: approve.")
     ] = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     format: shared.OutputFormat = None,
     db: shared.Db = None,
@@ -64,6 +65,7 @@ def cutoffs(
         max_bad_rate=max_bad_rate,
         cost_ratio=cost_ratio,
         bad_value=bad_value,
+        good_value=good_value,
         weight=weight,
         db=db,
         read=read,
@@ -85,6 +87,11 @@ def cutoffs(
             f"Approving from {row['cutoff']:g} takes {row['approval_rate']:.1%} of rows, with a bad rate "
             f"of {row['bad_rate']:.2%}."
         )
+        if row.get("inferred_share"):
+            inform(
+                f"That rate infers the outcomes of {row['inferred_share']:.1%} of those approved, who have "
+                "none. The column known_bad_rate leaves them out."
+            )
     if output and new:
         save_card(new, output, replace, old)
 
@@ -100,6 +107,7 @@ def compare(
         bool, flag("--higher-is-riskier", "The column is a PD or the like.")
     ] = False,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     format: shared.OutputFormat = None,
     db: shared.Db = None,
@@ -114,6 +122,7 @@ def compare(
         approval_rate=approval_rate,
         higher_is_riskier=higher_is_riskier,
         bad_value=bad_value,
+        good_value=good_value,
         weight=weight,
         db=db,
         read=read,

@@ -47,6 +47,7 @@ def monitor(
     format: shared.OutputFormat = None,
     target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.")] = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     bands: Annotated[bool, flag("--bands", "Test each band's PD against its bad rate.")] = False,
     latest: Annotated[
         bool, flag("--latest", "Only the last period, or enough for 100 rows.", "Checks")
@@ -73,7 +74,7 @@ def monitor(
     if dialect:
         only_prints_sql({"--latest": latest, "--fail-if-shifted": fail_if_shifted, "--stored": stored})
         only_prints_sql({"--stored-in": stored_in, "--key": key, "--allow-not-stored": allow_not_stored})
-        needs("--target", target, {"--bands": bands, "--bad-value": bad_value})
+        needs("--target", target, {"--bands": bands, "--bad-value": bad_value, "--good-value": good_value})
         if not target:
             query = partial(
                 scoresql.monitor_sql, bins=bins, baseline=baseline, baseline_period=baseline_period
@@ -83,7 +84,13 @@ def monitor(
                 "--dialect prints one query: stability or, with --target, performance. Ask for one."
             )
         else:
-            query = partial(scoresql.performance_sql, target=target, bad_value=bad_value, bands=bands)
+            query = partial(
+                scoresql.performance_sql,
+                target=target,
+                bad_value=bad_value,
+                good_value=good_value,
+                bands=bands,
+            )
         print_text(
             query(loaded, dialect, data, period=period, by=by, every=every, weight=weight, case=case, db=db)
         )
@@ -106,6 +113,7 @@ def monitor(
         explain=readable,
         target=target,
         bad_value=bad_value,
+        good_value=good_value,
         bands=bands,
         weight=weight,
         db=db,
@@ -162,6 +170,7 @@ def report(
     every: shared.Every = None,
     age: Annotated[str | None, option("FEATURE", "Check the US rule for applicants of 62 and over.")] = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     db: shared.Db = None,
     replace: shared.Replace = False,
@@ -183,6 +192,7 @@ def report(
         every=every,
         age=age,
         bad_value=bad_value,
+        good_value=good_value,
         weight=weight,
         db=db,
         read=read,

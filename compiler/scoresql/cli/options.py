@@ -70,6 +70,9 @@ Into = Annotated[str | None, option("TABLE", "A table to create in --db.")]
 Target = Annotated[str, option("COL", "The outcome column.")]
 MaybeTarget = Annotated[str | None, option("COL", "The outcome column.")]
 BadValue = Annotated[list[str] | None, option("V", "A value of the target that is bad. Repeatable.")]
+GoodValue = Annotated[
+    list[str] | None, option("V", "A value that is good; rows with any third value are left out. Repeatable.")
+]
 Weight = Annotated[
     str | None, option("COL", "A column of sample weights. A card's own is the default; '' is none.")
 ]

@@ -43,6 +43,7 @@ def baseline(
     output: shared.NewCard,
     target: shared.MaybeTarget = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     db: shared.Db = None,
     replace: shared.Replace = False,
@@ -51,7 +52,9 @@ def baseline(
     """Take DATA as the population against which PSI and reasons are measured. No score changes."""
     check_card_path(output, replace)
     old = scoresql.load(card)
-    new = scoresql.set_baseline(old, data, target, bad_value=bad_value, weight=weight, db=db, read=read)
+    new = scoresql.set_baseline(
+        old, data, target, bad_value=bad_value, good_value=good_value, weight=weight, db=db, read=read
+    )
     save_card(new, output, replace)
 
 
@@ -70,6 +73,7 @@ def rescale(
     decimals: _Decimals = None,
     target: shared.MaybeTarget = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     db: shared.Db = None,
     replace: shared.Replace = False,
@@ -93,6 +97,7 @@ def rescale(
         data=data,
         target=target,
         bad_value=bad_value,
+        good_value=good_value,
         weight=weight,
         db=db,
         read=read,

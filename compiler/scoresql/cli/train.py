@@ -35,6 +35,7 @@ def train(
     data: shared.Data,
     target: _Target = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     exclude: _Exclude = None,
     spec: _Spec = None,
@@ -50,7 +51,17 @@ def train(
     if output:
         check_card_path(output, replace)
     step("Starting")
-    card = scoresql.train(data, target, weight, exclude or (), spec, bad_value=bad_value, db=db, read=read)
+    card = scoresql.train(
+        data,
+        target,
+        weight,
+        exclude or (),
+        spec,
+        bad_value=bad_value,
+        good_value=good_value,
+        db=db,
+        read=read,
+    )
     earlier = None
     if output:
         with suppress(CardError):
@@ -89,6 +100,7 @@ def bins(
     target: _Target = None,
     feature: Annotated[list[str] | None, option("COL", "Bin only this column. Repeatable.")] = None,
     bad_value: shared.BadValue = None,
+    good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
     exclude: _Exclude = None,
     spec: _Spec = None,
@@ -108,6 +120,7 @@ def bins(
         spec,
         features=feature or (),
         bad_value=bad_value,
+        good_value=good_value,
         db=db,
         read=read,
     )

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
-from scoresql.data.options import ReadOptions
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import CardError, OptionError, needs
 from scoresql.exchange import pmml_document
 from scoresql.exchange.direction import card_outcomes, check_direction, rises_with_risk
@@ -43,11 +43,12 @@ def import_card(
     closed: Side | None = None,
     special: Sequence[Value] | None = None,
     higher_is_riskier: bool = False,
-    data: Any = None,
+    data: Data | None = None,
     target: str | None = None,
     bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """Read a points table (a file or a table in memory), a PMML file or a fitted optbinning Scorecard.
@@ -60,7 +61,15 @@ def import_card(
     `higher_is_riskier` imports one, with its points turned round.
     """
     needs(
-        "--data (data=)", data, {"--target": target, "--bad-value": bad_value, "--weight": weight, "--db": db}
+        "--data (data=)",
+        data,
+        {
+            "--target": target,
+            "--bad-value": bad_value,
+            "--good-value": good_value,
+            "--weight": weight,
+            "--db": db,
+        },
     )
     if unseen not in get_args(UncoveredRule):
         raise OptionError(f"Unseen values cannot get {unseen!r}. Use 'no_score' or 'worst'.")
@@ -79,7 +88,9 @@ def import_card(
         turn_round(draft)
     card = build_card(draft, unseen, title)
     if data is not None:
-        card = set_baseline(card, data, target, bad_value=bad_value, weight=weight, db=db, read=read)
+        card = set_baseline(
+            card, data, target, bad_value=bad_value, good_value=good_value, weight=weight, db=db, read=read
+        )
         if rises_with_risk(card_outcomes(card)):
             doubt = "If that is not so, check --bad-value."
             check_direction(not higher_is_riskier, higher_is_riskier, title, "the data's bad rates", doubt)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -13,7 +12,7 @@ from scoresql.card.arguments import check_card
 from scoresql.card.base import value_text
 from scoresql.card.points import rounded, scaled_card, unrounded
 from scoresql.card.settings import wrong_settings
-from scoresql.data.options import ReadOptions
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import CardError, OptionError
 from scoresql.scoring.bins import number_indexes
 from scoresql.strategy.baseline import set_baseline
@@ -33,8 +32,8 @@ def blend(
     odds: float | None = None,
     pdo: float | None = None,
     decimals: int | None = None,
-    data: Any = None,
-    db: Any = None,
+    data: Data | None = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """A card whose log-odds are the weighted mean of the cards', by default on the first card's scale.
