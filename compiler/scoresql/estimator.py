@@ -45,9 +45,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         weight = None if sample_weight is None else "(sample_weight)"
         self.card_ = train(frame, "(y)", weight, spec=self.spec, bad_value=self.bad_value)
         self.classes_ = classes
-        self._bad_first = Definition("(y)", card=self.card_).outcomes(dict.fromkeys(classes.tolist(), 1))[
-            classes.tolist()[0]
-        ]
+        outcomes = Definition("(y)", card=self.card_).outcomes(dict.fromkeys(classes.tolist(), 1))
+        self._bad_first = outcomes[classes.tolist()[0]]
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -58,7 +57,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         chances = self.predict_proba(X)
         if np.isnan(chances).any():
-            raise DataError('Some rows have no score, so no class. Set unseen = "neutral" in the spec.')
+            raise DataError('Some rows have no score, so no class. Set unseen = "worst" in the spec.')
         return np.asarray(self.classes_[chances.argmax(axis=1)])
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:

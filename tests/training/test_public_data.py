@@ -13,7 +13,7 @@ SETS = ["german", "hmeq", "heloc", "credit_data", "lc_2007_2018", "bank_marketin
 def cross_validated(folder, name):
     data, results = pd.read_parquet(folder / "credit" / f"{name}.parquet"), []
     folds = np.array([zlib.crc32(str(row).encode()) % 3 for row in range(len(data))])
-    spec = {"binning": {"special": [-7, -8, -9]}} if name == "heloc" else None
+    spec = {"protected": [], "binning": {"special": [-7, -8, -9] if name == "heloc" else []}}
     for fold in range(3):
         card = scoresql.train(data[folds != fold], "bad", spec=spec)
         assert_valid(card)

@@ -144,7 +144,7 @@ class Feature(Frozen):
 
     @cached_property
     def spelling_indexes(self) -> dict[str, int]:
-        """The bin of each normalised text, for text that `value_indexes` lacks. The rest take `other_index`."""
+        """The bin of each normalised text, if `value_indexes` lacks it. Others take `other_index`."""
         if self.match == "exact" and self.type != "boolean":
             return {}
         listed = {value_text(value): index for value, index in self.value_indexes.items()}
@@ -218,6 +218,11 @@ class Feature(Frozen):
         if not goods or not bads or all(bin.woe is None for bin in self.bins):
             return None
         return sum((good / goods - bad / bads) * woe for good, bad, woe in known)
+
+    @property
+    def unseen_reason(self) -> str:
+        """The reason code for points that were lost only because a value could not be scored."""
+        return f"{self.name}: missing or not recognised"
 
     def reason_code(self, bin: Bin) -> str:
         return bin.reason or self.reason or self.name

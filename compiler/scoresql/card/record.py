@@ -19,28 +19,36 @@ class DropReason(StrEnum):
     DATE = "it looks like a date"
     FREE_TEXT = "it looks like free text"
     LEAKAGE = "it is likely target leakage"
+    JOINT_LEAKAGE = "it is likely target leakage, since with other columns it all but separates the classes"
+    RELATED_LEAKAGE = "it is likely target leakage, being much like {!r}"
+    PROTECTED = "it is a protected characteristic"
+    SEPARATION = "it separates goods from bads perfectly in some or all bins, so has no finite coefficient"
     EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"
     TOO_FEW_ROWS = "too few rows have a usable value to fill a bin of min_share = {:g}"
     NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads"
     LOW_IV = "its IV of {:.4f} is below min_iv = {:g}"
     NOISE = "its bins differ no more than a search for cuts would find in noise"
-    P_VALUE = "its p-value of {:.2g} is above max_p_value = {:g}"
+    P_VALUE = "it adds nothing to the selected features that is significant at max_p_value = {:g}"
+    ADDS_NOTHING = "it adds nothing to the selected features"
     WRONG_SIGN = "its coefficient has the wrong sign beside the selected features"
     CORRELATION = "its correlation of {:.2f} with {!r} is above max_correlation = {:g}"
     VIF = "its VIF of {:.1f} is above max_vif = {:g}"
+    OVERLAP = "with the bins it had during selection, it was above max_correlation = {:g} or max_vif = {:g}"
     COLLINEAR = "it is collinear with the other features"
     LOW_ADDED_IV = "it adds less than min_added_iv = {:g} to the selected features"
     CARD_FULL = "the card is full, at max_features = {}"
 
     def given(self, *details: object) -> "Dropped":
-        return Dropped(self, self.format(*details))
+        return Dropped(self, details)
 
 
 class Dropped(NamedTuple):
     reason: DropReason
-    """For code to test."""
-    text: str
-    """For people to read."""
+    details: tuple[object, ...]
+
+    @property
+    def text(self) -> str:
+        return self.reason.format(*self.details)
 
 
 class Candidate(Frozen):
@@ -48,6 +56,7 @@ class Candidate(Frozen):
 
     name: Name
     iv: Number | None = None
+    """That of the column binned by itself on known outcomes, as `bins` gives it."""
     dropped: Text | None = None
     """Why it is not on the card; None if it is."""
 
@@ -58,7 +67,7 @@ class Coefficient(Frozen):
     feature: Name
     estimate: Number
     standard_error: Number | None = None
-    """None, like the p-value and VIF, for a feature that was forced in but had to be held at zero."""
+    """None, like the p-value and VIF, for a feature that was forced in but could not be estimated."""
     p_value: Number | None = None
     vif: Number | None = None
 
@@ -80,6 +89,8 @@ class RejectInference(Frozen):
     method: Name
     extra_risk: Number
     rejects: Count
+    accepts: Count | None = None
+    """Those with a known outcome. Both counts are weighted, and leave out any holdout."""
     accepted_bad_rate: Number
     inferred_bad_rate: Number
     """Among the rejects."""
@@ -97,6 +108,8 @@ class Training(Frozen):
     development: Performance | None = None
     holdout: Performance | None = None
     rejects: RejectInference | None = None
+    weight_scale: Number | None = None
+    """The observations that one unit of weight stands for in the standard errors."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
     notices: Many[Text] = ()

@@ -146,7 +146,8 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason]) -> Card:
     for feature in card.features:
         if reason := given.get(feature.name):
             word(reason.code or feature.name, reason.text)
-            bins = [bin.replace(reason=None) for bin in feature.bins]
+            # The feature's wording, such as "too high", would be false of a value that was not recognised.
+            bins = [b if b.reason == feature.unseen_reason else b.replace(reason=None) for b in feature.bins]
             for label, own in reason.bins.items():
                 index = _find_bin(feature, label)
                 bins[index] = bins[index].replace(reason=(code := own.code or f"{feature.name} {label}"))

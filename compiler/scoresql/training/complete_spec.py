@@ -64,7 +64,8 @@ def _fixed_bins(feature: Feature, classing: "CoarseClassing") -> dict[str, Any]:
         return {"type": "numeric", "cuts": list(feature.cuts), **direction}
     groups = [list(bin.values) for bin in feature.bins if bin.kind == "category"]
     credibility = {"credibility": classing.credibility} if classing.credibility < 1 else {}
-    return {"type": "categorical", "groups": groups, **credibility} if groups else {}
+    other = {"other": True} if feature.other_index != feature.unseen_index else {}
+    return {"type": "categorical", "groups": groups, **other, **credibility} if groups else {}
 
 
 def _tidy(node: Any) -> Any:

@@ -1,31 +1,36 @@
 """What a modeller should look at before trusting a card."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 
 import numpy as np
 
 from scoresql.card.record import Dropped, DropReason, Performance
 from scoresql.errors import listing
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI
-from scoresql.training.binning.coarse import NEUTRAL, CoarseClassing, against_direction
+from scoresql.training.binning.coarse import CoarseClassing, against_direction
 from scoresql.training.binning.fine import Screened
 from scoresql.training.outcomes import Outcomes
 from scoresql.training.spec import Spec
 
 _HIGH_IV = 1.0  # Few columns that are known at application reach this.
 _FEW_OF_A_CLASS = 50  # With fewer, the standard errors are as large as most WOE.
+_LEAKS = (DropReason.LEAKAGE, DropReason.JOINT_LEAKAGE, DropReason.RELATED_LEAKAGE)
+_EXCLUSIONS = {
+    _LEAKS: "Excluded as likely target leakage: {}. Look for other columns from after the outcome. "
+    "If one is truly known at application, give it use = true in the spec.",
+    (DropReason.SEPARATION,): "Excluded for separating goods from bads perfectly in some or all bins: {}. "
+    "If one is truly known at application, give it use = true in the spec.",
+    (DropReason.PROTECTED,): "Excluded as protected characteristics: {}. Where the law allows one, "
+    "give it use = true in the spec, or let them all in with protected = [].",
+}
 
 
-def about_columns(screened: list[Screened], dropped: Container[str]) -> list[str]:
-    """The columns that were excluded for safety, and doubts about the values of those not `dropped`."""
+def about_columns(screened: list[Screened], dropped: Mapping[str, Dropped]) -> list[str]:
+    """The columns that were excluded for safety, and doubts about the values of the rest."""
     notices = []
-    if leaks := [
-        each.name for each in screened if each.dropped and each.dropped.reason is DropReason.LEAKAGE
-    ]:
-        notices.append(
-            f"Excluded as likely target leakage: {listing(leaks, 30)}. Look for other columns from after "
-            "the outcome. If one is truly known at application, give it use = true in the spec."
-        )
+    for reasons, notice in _EXCLUSIONS.items():
+        if names := [name for name, why in dropped.items() if why.reason in reasons]:
+            notices.append(notice.format(listing(names, 30)))
     screened = [each for each in screened if each.name not in dropped]
     notices += [
         f"{each.name!r} was forced in, though {DropReason.LEAKAGE}." for each in screened if each.leaks
@@ -41,12 +46,20 @@ def about_columns(screened: list[Screened], dropped: Container[str]) -> list[str
     ]
 
 
-def about_features(features: list[CoarseClassing], spec: Spec, dropped: dict[str, str]) -> list[str]:
+def about_features(
+    features: list[CoarseClassing],
+    unfitted: Mapping[str, Dropped],
+    spec: Spec,
+    dropped: Mapping[str, Dropped],
+) -> list[str]:
     notices = [notice for each in features for notice in _about_bins(each, spec)]
     if high := [f"{each.name!r} ({each.iv:.2f})" for each in features if each.iv > _HIGH_IV]:
         notices.append(f"Very high IV: {', '.join(high[:20])}. Check that each is known at application.")
+    for name, why in unfitted.items():
+        result = "has its coefficient set to 1" if why.reason is DropReason.SEPARATION else "earns no points"
+        notices.append(f"{name!r} was forced in, but {result}: {why.text}.")
     notices += [
-        f"{name!r} has bins in the spec, but was dropped: {dropped[name]}. Give it use = true to keep it."
+        f"{name!r} has bins in the spec, but was dropped: {dropped[name].text}. Force it in with use = true."
         for name, rules in spec.features.items()
         if rules.fixed and rules.use is None and name in dropped and name not in spec.exclude
     ]
@@ -55,20 +68,10 @@ def about_features(features: list[CoarseClassing], spec: Spec, dropped: dict[str
 
 def _about_bins(classing: CoarseClassing, spec: Spec) -> list[str]:
     name, rules, count = classing.name, classing.fine.rules, classing.ordinary
-    notices = []
-    thin = (classing.sources == NEUTRAL) & (classing.counts > 0)
-    thin[-1] = False
-    if rules.missing == "neutral" or rules.missing_as is not None:
-        thin[classing.lookup[classing.fine.feature.missing_index]] = False
-    # A handful of rows at an ordinary bad rate is not worth a word.
-    if (thin & (classing.bads * classing.fine.weight_scale >= 5) & (classing.bads > classing.goods)).any():
-        notices.append(
-            f"{name!r} has a missing or special bin that is mostly bad, but too small to earn points. "
-            'It is neutral; consider missing = "worst" in the spec.'
-        )
     if not rules.fixed:
-        return notices
-    if rules.groups and rules.credibility is None and (left := classing.counts[-1]):
+        return []
+    notices = []
+    if rules.groups and (left := classing.counts[-1]):
         notices.append(f"{name!r} has {left:,.0f} rows in none of its groups. They score as unseen.")
     feature = classing.feature()
     pure = (classing.goods[:count] == 0) | (classing.bads[:count] == 0)
@@ -112,7 +115,7 @@ def no_features(dropped: dict[str, Dropped]) -> str:
     if not dropped:
         return "The data has no column but the target. Add the columns to score on."
     # Those that a setting could bring back come first.
-    order = [DropReason.LEAKAGE, *reversed(DropReason)]
+    order = [*_LEAKS, DropReason.PROTECTED, *reversed(DropReason)]
     names = sorted(dropped, key=lambda name: order.index(dropped[name].reason))
     lines = [f"  {name}: {dropped[name].text}" for name in names[:15]]
     lines += [f"  and {len(names) - 15:,} more"] if len(names) > 15 else []

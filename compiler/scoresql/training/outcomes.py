@@ -1,6 +1,6 @@
 """The weight of each row as a good and as a bad."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +19,8 @@ class Outcomes:
     bads: Floats
     weight_scale: float = 1.0
     """The observations that one unit of weight stands for. It sets standard errors and shrinkage."""
+    observations: Floats | None = None
+    """The applicants that were observed in each row, where sampling makes that differ from its weight."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -52,7 +54,7 @@ class Outcomes:
 
     def with_information(self, information: float) -> "Outcomes":
         """The same weights, scaled to hold this much Fisher information."""
-        return Outcomes(self.goods, self.bads, self.weight_scale * information / self.information)
+        return replace(self, weight_scale=self.weight_scale * information / self.information)
 
     def relative(self) -> "Outcomes":
         """The same weights, scaled to Kish's effective numbers of goods and bads."""
@@ -61,7 +63,9 @@ class Outcomes:
 
     def scaled(self, goods: float, bads: float) -> "Outcomes":
         """Each class weighted up or down, which adds no information."""
-        return Outcomes(self.goods * goods, self.bads * bads).with_information(self.information)
+        return replace(self, goods=self.goods * goods, bads=self.bads * bads).with_information(
+            self.information
+        )
 
 
 def sums(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:

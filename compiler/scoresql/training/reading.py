@@ -66,7 +66,7 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
 def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
     if spec.target is None:
         raise OptionError("No target is named. Give the outcome column with --target (target=).")
-    stored = dataset.stored([*spec.roles, *spec.exclude, *spec.features])
+    stored = dataset.stored([*spec.roles, *spec.exclude, *(spec.protected or ()), *spec.features])
     # This refuses a name that two columns share.
     dataset.stored(dataset.names)
     features = {stored[name]: rules for name, rules in spec.features.items()}
@@ -77,6 +77,7 @@ def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
         target=stored[spec.target],
         weight=stored.get(spec.weight or ""),
         exclude=list(dict.fromkeys(stored[name] for name in spec.exclude)),
+        protected=spec.protected and [stored[name] for name in spec.protected],
         holdout=holdout and holdout.replace(column=stored.get(holdout.column or "")),
         rejects=rejects and rejects.replace(accepted=stored.get(rejects.accepted or "")),
         features=features,

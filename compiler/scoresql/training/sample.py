@@ -1,6 +1,6 @@
 """The development sample and the holdout, weighted as the spec says."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,8 @@ from scoresql.training.holdout import held_out
 from scoresql.training.outcomes import Outcomes
 from scoresql.training.reading import Fetched
 
+_LEAST_PAIRS = 10  # A sample with this many rows alike but for the outcome would also repeat a whole row.
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -22,6 +24,7 @@ class Sample:
     known: Outcomes
     rejects: Floats
     """Each reject's weight, and 0 for other rows. There are rejects only if the spec has them inferred."""
+    weights_are_counts: bool
 
 
 def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
@@ -30,9 +33,11 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
     if waiting := int((np.isnan(bad) & ~rejected).sum()):
         inform(f"Leaving out {waiting:,} of {len(bad):,} rows, which have no {spec.target}.")
     weights = _weights(fetched, rejected)
-    counts = spec.sample.weights == "counts" or (spec.sample.weights == "auto" and not (weights % 1).any())
+    counts = spec.sample.weights == "counts" or (
+        spec.sample.weights == "auto" and _are_counts(fetched, weights)
+    )
     if spec.weight:
-        meaning = "counts of identical applicants" if counts else "relative importance"
+        meaning = "counts of identical applicants" if counts else "sampling weights"
         inform(f"Taking the weights in {spec.weight} as {meaning}.")
 
     def sample(rows: NDArray[np.bool_], title: str) -> Sample:
@@ -46,7 +51,10 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
         columns, mask = fetched.columns, pa.array(rows)
         columns = columns if rows.all() else {name: each.filter(mask) for name, each in columns.items()}
         known = (known if counts else known.relative()).scaled(goods_factor, bads_factor)
-        return Sample(columns, known, (weights * rejected)[rows])
+        if not counts or goods_factor != bads_factor:
+            observations = np.where(rejected, 0.0, weights if counts else weights > 0)
+            known = replace(known, observations=observations[rows])
+        return Sample(columns, known, (weights * rejected)[rows], counts)
 
     used, share = weights > 0, spec.sample.goods_share or 1.0
     parts = [bad, weights, *(each for _, each in sorted(fetched.columns.items()))]
@@ -63,6 +71,24 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
         return sample(used, "development"), None
     held = held_out(spec.holdout, fetched, used, keys)
     return sample(used & ~held, "development"), sample(used & held & ~rejected, "holdout")
+
+
+def _are_counts(fetched: Fetched, weights: Floats) -> bool:
+    """Whether the weights plainly count applicants. Any doubt goes to the reading with less significance.
+
+    A grouped table gives applicants who are alike a row for each outcome, and never repeats a row.
+    """
+    if fetched.spec.weight is None:
+        return True
+    known = (weights > 0) & ~np.isnan(fetched.bad)
+    classes = [weights[known & (fetched.bad == side)] for side in (0, 1)]
+    if (weights % 1).any() or all((each == each[:1]).all() for each in classes):
+        return False
+    columns = (each for name, each in fetched.columns.items() if name != fetched.spec.weight)
+    keys = np.broadcast_to(row_keys(map(content, columns)), len(known))
+    goods, bads = (np.unique(keys[known & (fetched.bad == side)]) for side in (0, 1))
+    pairs = len(np.intersect1d(goods, bads, assume_unique=True))
+    return bool(len(goods) + len(bads) == known.sum() and pairs >= min(_LEAST_PAIRS, known.sum() / 4))
 
 
 def _rejected(fetched: Fetched) -> NDArray[np.bool_]:

@@ -46,7 +46,7 @@ class Binning(Section):
     max_bins: Annotated[Whole, Field(ge=1, le=20)] = 10
     special: Groups = ()
     missing: Literal["own", "neutral", "worst"] = "own"
-    unseen: Literal["neutral", "worst", "no_score"] = "neutral"
+    unseen: Literal["neutral", "worst", "no_score"] = "worst"
     match: Match = "normalised"
 
 
@@ -56,6 +56,8 @@ class FeatureSpec(Binning):
     type: Literal["numeric", "categorical"] | None = None
     cuts: Annotated[Many[Number], Field(max_length=MAX_RANGES - 1)] | None = None
     groups: Annotated[Groups, Field(min_length=1, max_length=MAX_RANGES)] | None = None
+    other: Flag | None = None
+    """Whether the values that no group lists share a fitted bin. By default, only among many levels."""
     missing_as: Value | None = None
     """A value whose points NULL shares."""
     credibility: Annotated[Number, Field(ge=0.001, le=1)] | None = None
@@ -71,6 +73,7 @@ class FeatureSpec(Binning):
             "cuts must rise, with none repeated": any(a >= b for a, b in pairwise(self.cuts or ())),
             "a categorical feature takes groups, not cuts": self.type == "categorical" and self.cuts,
             "a numeric feature takes cuts, not groups": self.type == "numeric" and self.groups,
+            "a numeric feature has no other bin": self.other and (self.type == "numeric" or self.cuts),
             "a value is listed more than once in groups and special": len(set(listed)) != len(listed),
             "give missing or missing_as, not both": self.missing_as is not None and self.missing != "own",
         }
@@ -142,6 +145,8 @@ class Spec(Section):
     good_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
     weight: Name | None = None
     exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
+    protected: Annotated[Many[Name], BeforeValidator(_listed)] | None = None
+    """Columns that stay out unless forced in. By default, those whose names say that they are protected."""
     fit: Literal["joint", "classic"] = "joint"
     binning: Binning = Binning()
     selection: Selection = Selection()

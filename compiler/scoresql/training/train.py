@@ -105,7 +105,8 @@ def bins(
         raise DataError(no_features(skipped))
     for name, reason in skipped.items():
         inform(f"Skipped {name}: {reason.text}.")
-    for notice in about_columns(screened, ()):
+    doubtful = {each.name: each.dropped for each in screened if each.dropped}
+    for notice in about_columns(screened, doubtful):
         warn(notice)
     table = points_table([each.feature() for each in binned], 0, None)
     table = table[(table["kind"] != "unseen") | (table["count"] > 0)].reset_index(drop=True)
@@ -113,15 +114,16 @@ def bins(
 
 
 def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched: Fetched) -> Card:
-    model, spec = developed.model, fetched.spec
-    dropped = {each.name: each.dropped for each in developed.candidates if each.dropped}
+    model, spec, dropped = developed.model, fetched.spec, developed.dropped
+    if spec.weight:
+        # With fewer columns read, the weights could be taken differently.
+        reading = "counts" if sample.weights_are_counts else "relative"
+        spec = spec.replace(sample=spec.sample.replace(weights=reading))
     card = _scaled(model, developed.outcomes, fetched)
     development = _performance(card, model.indexes, sample.known)
     validation = _performance(card, card_indexes(card, holdout.columns), holdout.known) if holdout else None
-    notices = about_columns(developed.screened, dropped) + about_features(model.features, spec, dropped)
-    notices += [
-        f"{name!r} was forced in, but earns no points: {why.text}." for name, why in model.zeroed.items()
-    ]
+    notices = about_columns(developed.screened, dropped)
+    notices += about_features(model.features, model.unfitted, spec, dropped)
     notices += about_performance(development, validation, sample.known)
     for notice in notices:
         warn(notice)
@@ -133,6 +135,7 @@ def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched:
         development=development,
         holdout=validation,
         rejects=developed.rejects,
+        weight_scale=float(f"{developed.outcomes.weight_scale:.8g}"),
         coefficients=tuple(model.coefficients),
         candidates=developed.candidates,
         notices=tuple(notices),
@@ -164,7 +167,7 @@ def _performance(card: Card, indexes: list[Indexes], outcomes: Outcomes) -> Perf
     places = pd.factorize(units[~unscored], sort=True)[0]
     found = separation(*scored.tally(places, 0))
     if found is None:
-        raise DataError('The card gives no score to one whole class. Set unseen = "neutral" in the spec.')
+        raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
     return Performance(
         rows=int(np.count_nonzero(scored.weights)),
         count=card_count(scored.total),

@@ -12,7 +12,7 @@ from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes, bin_indexes
 from scoresql.support.columns import Floats
 from scoresql.training.binning.cuts import best_partition, extra_digits, spans
-from scoresql.training.binning.fine import FEW_ROWS, FineClassing, typed
+from scoresql.training.binning.fine import FineClassing, typed
 from scoresql.training.binning.shrinkage import shrink_levels, shrink_ranges
 from scoresql.training.outcomes import Outcomes, Positions, card_count, sums
 from scoresql.training.spec import Direction
@@ -74,22 +74,37 @@ class CoarseClassing:
         return woe
 
     @cached_property
+    def is_estimated(self) -> NDArray[np.bool_]:
+        """Which bins earn points of their own. A rule sets those of the rest."""
+        rules = self.fine.rules
+        estimated = np.append(self.counts[: self.ordinary] > 0, self.fine.has_enough_rows[len(self.joins) :])
+        if rules.missing != "own" or rules.missing_as is not None:
+            estimated[self.lookup[self.fine.feature.missing_index]] = False
+        estimated[-1] = False
+        return estimated
+
+    @cached_property
+    def takes_worst(self) -> NDArray[np.bool_]:
+        """Which bins get the feature's worst points. Values too rare to estimate count as unseen ones do."""
+        rules, feature = self.fine.rules, self.fine.feature
+        worst = ~self.is_estimated & (rules.unseen != "neutral")
+        if feature.ranges:
+            worst[: self.ordinary] = False
+        if rules.missing != "own" or rules.missing_as is not None:
+            worst[self.lookup[feature.missing_index]] = rules.missing == "worst"
+        worst[-1] = rules.unseen == "worst"
+        return worst
+
+    @cached_property
     def sources(self) -> Positions:
         """For each bin, the bin whose points it takes: its own, another's by a rule, or NEUTRAL."""
-        rules, bins = self.fine.rules, np.arange(len(self.counts))
-        enough = np.round(self.counts * self.fine.weight_scale, 6) >= FEW_ROWS
-        sources = np.where(enough | ((bins < self.ordinary) & (self.counts > 0)), bins, NEUTRAL)
-        missing, sources[-1] = self.lookup[self.fine.feature.missing_index], NEUTRAL
-        if rules.missing != "own" or rules.missing_as is not None:
-            sources[missing] = NEUTRAL
-        own = bins[sources == bins]
-        worst = own[self._own_woe[own].round(9).argmin()] if len(own) else NEUTRAL
-        if rules.missing == "worst":
-            sources[missing] = worst
-        if rules.missing_as is not None:
-            sources[missing] = sources[self.lookup[self._fine_bin(rules.missing_as)]]
-        if rules.unseen == "worst":
-            sources[-1] = worst
+        sources = np.where(self.is_estimated, np.arange(len(self.counts)), NEUTRAL)
+        if len(own := np.flatnonzero(self.is_estimated)):
+            sources[self.takes_worst] = own[self._own_woe[own].round(9).argmin()]
+        if (value := self.fine.rules.missing_as) is not None:
+            sources[self.lookup[self.fine.feature.missing_index]] = sources[
+                self.lookup[self._fine_bin(value)]
+            ]
         return sources
 
     def _fine_bin(self, value: Value) -> int:
@@ -110,7 +125,7 @@ class CoarseClassing:
     @property
     def small(self) -> NDArray[np.bool_]:
         """Which ranges or groups hold less than their least share of the rows."""
-        return self.counts[: self.ordinary] < self.fine.least_rows
+        return self.fine.are_small(self.counts, sums(self.lookup, self.fine.observations))[: self.ordinary]
 
     @property
     def is_flat(self) -> bool:
@@ -119,8 +134,7 @@ class CoarseClassing:
 
     def measured(self, outcomes: Outcomes) -> "CoarseClassing":
         """The same bins, counted on other outcomes."""
-        goods, bads = outcomes.tally(self.fine.codes, len(self.lookup))
-        fine = replace(self.fine, goods=goods, bads=bads, weight_scale=outcomes.weight_scale)
+        fine = FineClassing.counted(self.fine.feature, self.fine.rules, self.fine.codes, outcomes)
         return replace(self, fine=fine)
 
     def merged(self, with_next: NDArray[np.bool_]) -> "CoarseClassing":
@@ -139,6 +153,8 @@ class CoarseClassing:
                 pair for part in parts for pair in zip(part.values, part.value_counts, strict=False)
             )
             refused = parts[0].kind == "unseen" and self.fine.rules.unseen == "no_score"
+            # The feature's own reason, such as "too high", would be false of these values.
+            unscored = self.takes_worst[position] and parts[0].kind in ("missing", "unseen")
             bins.append(
                 Bin(
                     kind=parts[0].kind,
@@ -147,6 +163,7 @@ class CoarseClassing:
                     values=tuple(value for value, _ in counted) or parts[0].values,
                     value_counts=tuple(count for _, count in counted),
                     points=0,
+                    reason=self.fine.feature.unseen_reason if unscored else None,
                     log_odds=None if log_odds is None or refused else round(float(log_odds[position]), 6),
                     woe=woe,
                     count=card_count(self.counts[position]),
@@ -195,8 +212,7 @@ def coarse_classing(fine: FineClassing, gradient: Floats, precisions: Floats) ->
 
 def _special_likelihood_ratio(fine: FineClassing, effects: Floats, precisions: Floats) -> float:
     """The evidence that special and missing values differ from ordinary ones, less Akaike's penalty."""
-    filled = ((fine.goods + fine.bads) * fine.weight_scale).round(6) >= FEW_ROWS
-    filled[-1] = False
+    filled = np.append(fine.has_enough_rows[:-1], False)
     count = fine.ordinary or 1 + int(filled.argmax())
     usual = precisions[:count].sum()
     gaps = effects[count:] - effects[:count] @ precisions[:count] / usual
@@ -242,10 +258,11 @@ def _gain_and_risk(
 ) -> tuple[Floats, Floats]:
     """For every run of slots, the log-likelihood that it gains as one bin, and its observed bad rate."""
     counts, count = fine.goods + fine.bads, len(slots)
-    amounts = (counts[:count], fine.bads[:count], effects * precisions, precisions)
-    rows, bads, gradient, precision = (spans(sums(slots, each)) for each in amounts)
+    amounts = (counts[:count], fine.observations[:count], fine.bads[:count], effects * precisions, precisions)
+    rows, observed, bads, gradient, precision = (spans(sums(slots, each)) for each in amounts)
     with np.errstate(all="ignore"):
-        return np.where(rows >= fine.least_rows, gradient**2 / precision.clip(1e-9) / 2, -np.inf), bads / rows
+        gain = np.where(fine.are_small(rows, observed), -np.inf, gradient**2 / precision.clip(1e-9) / 2)
+        return gain, bads / rows
 
 
 def _credibility(joins: Positions, effects: Floats, shrunk: Floats, precisions: Floats) -> float:

@@ -35,7 +35,12 @@ def proposed_cuts(profile: Numbers, rules: FeatureSpec, least: float) -> Floats:
     if len(values) == 2:
         cuts = roundest(values[:1], values[1:], whole)
     elif rules.method == "equal_frequency":
-        below = (np.cumsum(profile.counts)[:-1] / profile.counts.sum()).round(9)
+        # A value with more than a bin's share of the rows fills one bin, and the rest share the others.
+        bins = min(rules.max_bins, len(values))
+        largest = np.sort(profile.counts)[::-1][:bins]
+        size = ((profile.counts.sum() - np.cumsum(largest) + largest) / np.arange(bins, 0, -1)).min()
+        counts, places = profile.counts.clip(max=size), np.arange(1, bins) / bins
+        below = (np.cumsum(counts)[:-1] / counts.sum()).round(9)
         first, last = ([np.abs(below - place - by).argmin() for place in places] for by in (-leeway, leeway))
         cuts = roundest(values[first], values[1:][last], whole)
     elif rules.method == "equal_width":

@@ -1,12 +1,14 @@
 """Fine classing: the many small bins that a feature's bins are later joined from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from scoresql.card import Bin, Feature, Value, ValueType
@@ -28,29 +30,44 @@ from scoresql.training.spec import FeatureSpec, Spec
 FEW_ROWS = 20  # Fewer observations than this say too little to earn points of their own.
 _MOST_LEVELS = 100  # A column with more lists only its commonest, which keeps the SQL short.
 _LEAST_LEVEL_ROWS = 30  # Among so many levels, some thinner ones would look extreme by chance.
+_MANY_LEVELS = 20  # With fewer, a new level is more likely a mistake than a rare value.
 _LONGEST_LEVEL = 1_000  # Longer text is no category.
 
 
 @dataclass(frozen=True)
 class FineClassing:
     feature: Feature
-    """Ranges or categories first, then special codes, missing and unseen. It has no points yet."""
+    """Ranges or categories first, then other, special codes, missing and unseen. It has no points yet."""
     rules: FeatureSpec
     codes: Indexes
     """The fine bin of each row."""
     goods: Floats
     bads: Floats
+    observations: Floats
+    """The applicants observed in each fine bin, before any sampling weights."""
     weight_scale: float
+
+    @classmethod
+    def counted(cls, feature: Feature, rules: FeatureSpec, codes: Indexes, outcomes: Outcomes) -> Self:
+        goods, bads = outcomes.tally(codes, size := len(feature.bins))
+        observed = goods + bads if outcomes.observations is None else sums(codes, outcomes.observations, size)
+        return cls(feature, rules, codes, goods, bads, observed, outcomes.weight_scale)
 
     @cached_property
     def ordinary(self) -> int:
         """The number of ranges or categories."""
         return sum(bin.kind in ("range", "category") for bin in self.feature.bins)
 
-    @property
-    def least_rows(self) -> float:
-        """The fewest rows that a range or group may hold, less a tolerance for the rounding of sums."""
-        return max(self.rules.min_share - 1e-9, 1e-12) * float(self.goods.sum() + self.bads.sum())
+    @cached_property
+    def has_enough_rows(self) -> NDArray[np.bool_]:
+        effective = np.minimum((self.goods + self.bads) * self.weight_scale, self.observations)
+        return np.asarray(effective.round(6) >= FEW_ROWS)
+
+    def are_small(self, counts: Floats, observations: Floats) -> NDArray[np.bool_]:
+        """Which bins hold less than `min_share`, either of the weight or of the observations."""
+        share = max(self.rules.min_share - 1e-9, 1e-12)
+        total = self.goods.sum() + self.bads.sum()
+        return np.asarray((counts < share * total) | (observations < share * self.observations.sum()))
 
 
 @dataclass(frozen=True)
@@ -139,18 +156,26 @@ def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Scre
         if isinstance(profile, Texts)
         else number_indexes(feature, numbers)
     )
-    goods, bads = outcomes.tally(rows, len(feature.bins))
-    if not goods[-2] + bads[-2] and rules.missing == "own" and rules.missing_as is None:
-        # Training met no missing value, so one will be unseen.
-        feature = feature.replace(bins=(*feature.bins[:-2], feature.bins[-1]))
-        rows, goods, bads = rows.clip(max=len(goods) - 2), np.delete(goods, -2), np.delete(bads, -2)
-    if np.count_nonzero(goods + bads) == 1 and len(profile.values) < 2 and not rules.use:
+    fine = FineClassing.counted(feature, rules, rows, outcomes)
+    if not fine.goods[-2] + fine.bads[-2] and rules.missing == "own" and rules.missing_as is None:
+        fine = _without_missing_bin(fine)
+    if np.count_nonzero(fine.goods + fine.bads) == 1 and len(profile.values) < 2 and not rules.use:
         return Screened(name, dropped=DropReason.CONSTANT.given())
-    fine = FineClassing(feature, rules, rows, goods, bads, outcomes.weight_scale)
+    protected = screening.named_as_protected(name) if spec.protected is None else name in spec.protected
+    if protected and not rules.use:
+        return Screened(name, fine, DropReason.PROTECTED.given())
     if (leaks := _leaks(fine, profile)) and not rules.use:
         return Screened(name, fine, DropReason.LEAKAGE.given())
     suspects = screening.likely_codes(profile) if isinstance(profile, Numbers) and feature.ranges else []
     return Screened(name, fine, None, leaks, suspects)
+
+
+def _without_missing_bin(fine: FineClassing) -> FineClassing:
+    """Where training met no missing value, one will be unseen."""
+    *bins, _, unseen = fine.feature.bins
+    feature, codes = fine.feature.replace(bins=(*bins, unseen)), fine.codes.clip(max=len(bins))
+    goods, bads, observations = (np.delete(each, -2) for each in (fine.goods, fine.bads, fine.observations))
+    return FineClassing(feature, fine.rules, codes, goods, bads, observations, fine.weight_scale)
 
 
 def _ordinary_bins(
@@ -158,7 +183,11 @@ def _ordinary_bins(
 ) -> list[Bin]:
     """The ranges or categories of a feature that so far has only its special, missing and unseen bins."""
     # One value says nothing of any other number, so others stay unseen.
-    numeric = rules.type == "numeric" if rules.type else len(profile.values) > 1 and not rules.groups
+    numeric = (
+        rules.type == "numeric"
+        if rules.type
+        else len(profile.values) > 1 and not (rules.groups or rules.other)
+    )
     numeric = (numeric and len(profile.values) > 0) or rules.cuts is not None
     if isinstance(profile, Texts) or feature.type == "boolean" or not numeric:
         return _category_bins(feature, profile, rules, outcomes)
@@ -191,21 +220,18 @@ def _category_bins(
     """A bin for each level, or for each of the spec's groups, listing the spellings that the data has."""
     level = _levels(feature, profile)
     sizes = (sums(level, profile.counts) * outcomes.weight_scale).round(6)
-    listed = np.ones(len(sizes), bool)
-    if len(sizes) > _MOST_LEVELS and not rules.groups:
-        listed[np.argsort(-(sizes / sizes.max()).round(12), kind="stable")[_MOST_LEVELS:]] = False
-        listed &= sizes >= _LEAST_LEVEL_ROWS
+    few = min(FEW_ROWS, round(rules.min_share * outcomes.total * outcomes.weight_scale, 6))
+    listed = np.ones(len(sizes), bool) if rules.groups else _listed_levels(sizes, few, rules)
     rows = np.flatnonzero(listed[level])
     met = profile.values.take(rows).tolist()
     met = list(map(bool, met)) if feature.type == "boolean" else met
     counts = dict(zip(met, map(card_count, profile.counts[rows]), strict=True))
     if rules.groups:
         groups = _fixed_groups(
-            feature, [list(typed(g, feature.type, feature.name)) for g in rules.groups], met
+            feature, [list(typed(g, feature.type, feature.name)) for g in rules.groups], counts
         )
     else:
         flags = feature.match != "exact" and cells.are_flags(met)
-        few = min(FEW_ROWS, round(rules.min_share * outcomes.total * outcomes.weight_scale, 6))
         found: dict[int, list[Value]] = {}
         for key, value in sorted(zip(level[rows], met, strict=True)):
             if _is_category(feature, value) and not (flags and cells.is_missing(value)):
@@ -214,10 +240,21 @@ def _category_bins(
         rare = [key for key in found if sizes[key] < few and len(found) > 2]
         pooled = [value for key in rare for value in found.pop(key)]
         groups = [*found.values(), pooled]
-    return [
+    bins = [
         Bin(kind="category", values=tuple(g), value_counts=tuple(counts.get(v, 0.0) for v in g), points=0)
         for g in filter(None, groups)
     ]
+    other = not listed.all() if rules.other is None else rules.other
+    return [*bins, Bin(kind="other", points=0)] if other else bins
+
+
+def _listed_levels(sizes: Floats, few: float, rules: FeatureSpec) -> NDArray[np.bool_]:
+    """The levels that the card lists. The rest are rare, and share the other bin."""
+    if len(sizes) > _MOST_LEVELS:
+        ranks = np.argsort(np.argsort(-(sizes / sizes.max()).round(12), kind="stable"))
+        return (ranks < _MOST_LEVELS) & (sizes >= _LEAST_LEVEL_ROWS)
+    long_tail = len(sizes) > _MANY_LEVELS and sizes[sizes < few].sum() >= FEW_ROWS
+    return sizes >= (few if (long_tail if rules.other is None else rules.other) else 0)
 
 
 def _is_category(feature: Feature, value: Value) -> bool:
@@ -228,13 +265,15 @@ def _is_category(feature: Feature, value: Value) -> bool:
     return bool(np.isfinite(value))
 
 
-def _fixed_groups(feature: Feature, groups: list[list[Value]], met: list[Value]) -> list[list[Value]]:
+def _fixed_groups(feature: Feature, groups: list[list[Value]], met: Collection[Value]) -> list[list[Value]]:
     """The spec's groups, each with the other spellings of its values that the data has."""
     bins = [Bin(kind="category", values=tuple(group), points=0) for group in groups]
     feature = feature.replace(bins=(*bins, *feature.bins))
     for value in met:
         if isinstance(value, str) and value not in feature.value_indexes and feature.match != "exact":
-            places = map(feature.text_index, [value, *cells.other_spellings(value)])
+            # The spec's 1 is the data's 01, unless the data has both.
+            unmet = (text for text in cells.other_spellings(value) if text not in met)
+            places = map(feature.text_index, [value, *unmet])
             if (place := next((i for i in places if i != feature.unseen_index), len(bins))) < len(bins):
                 groups[place].append(value)
     return groups

@@ -1,6 +1,7 @@
 """A column's distinct values, and the tests on them for columns that must not become features unasked."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +19,21 @@ _ID_WORDS = {"id", "uuid", "guid", "key", "ssn", "iban", "ref", "index", "unname
 _ID_STARTS = {"id", "uuid", "guid", "unnamed"}
 _TIME_WORDS = re.compile("date|dt|dob|timestamp|datetime|ts|at|on|epoch|vintage|year|yr")
 _CODE = re.compile(r"-?9+[6-9]|-[1-9]|-?9[6-9]|365243")
+# Whole words, without accents. Chinese, Japanese and Korean put no spaces between words.
+_PROTECTED = re.compile(
+    r"\b(sex[oe]?|gender|genero|sesso|geschlecht|geslacht|plec|cinsiyet|(fe)?male|kelamin|пол"
+    r"|races?|racial|raza|raca|rasse|razza|caste|ethnic(ity)?|ethnie|etni[ac]|etnicidad|ethnizitat|раса"
+    r"|religion|religious|religiao|religione|religie|konfession|agama|религия|вероисповедание"
+    r"|na[tcz]ionali(ty|te|tat|teit|ta|dad|dade)|national ?origin|citizenship|cittadinanza|ciudadania"
+    r"|staatsangeho(e?)rigkeit|национальность|гражданство|marital( ?status)?|marriage|married|familienstand"
+    r"|(estado|etat|stato) ?civile?|(civil|family) ?status|situation (familiale|matrimoniale)|zivilstand"
+    r"|burgerlijke staat|stan cywilny|семеиное положение)\b"
+    r"|性[别別]|民族|[种種]族|人種|宗教|[国國]籍|婚姻|婚否|성별|인종|종교|국적|결혼|혼인"
+)
+_REPAYMENT = re.compile(
+    r"\b(total|last|next|out|outstanding) (pymnt|payments?|paid|repaid|rec|received|prncp|principal)\b"
+    r"|\b(recovery|recoveries|recovered)\b"
+)
 _MANY_VALUES = 20  # Fewer values than this can all be distinct by chance.
 _LEAKAGE_GINI = 0.94  # No single column known at application comes near this.
 _LEAKAGE_ROWS = 15  # Fewer rows of the rarer class can stand apart by chance.
@@ -87,7 +103,19 @@ def text_profile(column: Column, name: str, outcomes: Outcomes) -> Texts:
 
 
 def _words(name: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
+    """The words of a name such as customerID or état_civil, in lower case and without accents."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", unicodedata.normalize("NFC", plain))
+    return re.findall(r"[^\W\d_]+", spaced.lower().replace("ł", "l")) or [""]
+
+
+def named_as_protected(name: str) -> bool:
+    """Whether the name says sex, race, ethnicity, religion, nationality or marital status."""
+    return bool(_PROTECTED.search(" ".join(_words(name))))
+
+
+def named_as_repayment(name: str) -> bool:
+    return bool(_REPAYMENT.search(" ".join(_words(name))))
 
 
 def _named_as_id(name: str, distinct: int, rows: int) -> bool:
@@ -153,7 +181,7 @@ def leaks_target(goods: Floats, bads: Floats, ordered: int) -> bool:
         for side in (goods, bads)
     ]
     good_share, bad_share = parts[0] / goods.sum(), parts[1] / bads.sum()
-    only_bads = (bad_share >= 0.2) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
+    only_bads = (bad_share >= 0.1) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
     only_goods = (good_share >= 0.6) & (good_share > 100 * bad_share)
     apart = max((only_bads * bad_share).max(), (only_goods * good_share).max())
     if apart * min(goods.sum(), bads.sum()) >= _LEAKAGE_ROWS:

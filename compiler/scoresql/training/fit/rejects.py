@@ -34,10 +34,17 @@ def inferred(sample: Sample, log_odds: Floats, indexes: Sequence[Indexes], rules
             extra = sums(bands, rejects, _BANDS)
             more_goods = 1 + extra * (1 - rates) / np.where(goods > 0, goods, 1)
             more_bads = 1 + extra * rates / np.where(bads > 0, bads, 1)
-            outcomes = Outcomes(known.goods * more_goods[bands], known.bads * more_bads[bands])
+            outcomes = replace(
+                known, goods=known.goods * more_goods[bands], bads=known.bads * more_bads[bands]
+            )
+            if known.observations is None:
+                outcomes = replace(outcomes, observations=known.weights)
             return outcomes.with_information(known.information)
         bad_shares = _parcelled(bands, rates, rejects, row_keys(indexes))
     outcomes = Outcomes(known.goods + rejects * (1 - bad_shares), known.bads + rejects * bad_shares)
+    if known.observations is not None:
+        observed = rejects if sample.weights_are_counts else rejects > 0
+        outcomes = replace(outcomes, observations=known.observations + observed)
     return outcomes.with_information(known.information)
 
 
@@ -87,6 +94,7 @@ def effect(sample: Sample, outcomes: Outcomes, shifts: Floats, rules: Rejects) -
         method=rules.method,
         extra_risk=rules.extra_risk,
         rejects=round(rejects, 6),
+        accepts=round(known.total, 6),
         accepted_bad_rate=round(known.bad_rate, 6),
         inferred_bad_rate=round((outcomes.bads.sum() - known.bads.sum()) / rejects, 6),
         overall_bad_rate=round(outcomes.bad_rate, 6),

@@ -1,6 +1,6 @@
 """Choosing a card's features and bins: bin each alone, select, bin each again given the rest, and select."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -16,9 +16,8 @@ from scoresql.training.binning.coarse import (
     CoarseClassing,
     coarse_classing,
     merge_violating_bins,
-    univariate_classing,
 )
-from scoresql.training.binning.fine import FineClassing, Screened
+from scoresql.training.binning.fine import FineClassing
 from scoresql.training.fit.joint import joint_fit
 from scoresql.training.fit.regression import logit_derivatives, newton_fit, row_derivatives
 from scoresql.training.outcomes import Outcomes, Positions, sums
@@ -32,8 +31,51 @@ _TIED = 0.01  # Log-odds this close round to the same points.
 # The likelihood ratio needed of a feature rises with the sample's information, since a small sample gains
 # from weak features and a large one loses nothing by asking more.
 _RATIO_SLOPE, _RATIO_START, _MOST_RATIO = 0.006, -0.3, 6
-_OVERLAPS = (DropReason.CORRELATION, DropReason.VIF)
+# A range of log-odds this wide, with a standard error this large, is finite only because of the ridge.
+_DIVERGED_RANGE, _DIVERGED_ERROR = 10, 50
+OVERLAPS = (DropReason.CORRELATION, DropReason.VIF)
 _FEW_UNINFORMATIVE = 5  # With more candidates that show no effect, the threshold allows for multiple testing.
+
+
+def woe_design(features: Sequence[CoarseClassing], rows: Positions | slice) -> Floats:
+    """A row of ones, then a row of WOE for each feature."""
+    # A design of every row is the largest thing in training, and WOE has only six decimals.
+    kind = np.float32 if isinstance(rows, slice) else np.float64
+    design: Floats = np.ones((1 + len(features), len(features[0].fine.codes[rows])), kind)
+    for column, each in zip(design[1:], features, strict=True):
+        # A flat feature gets zeros, which no rounding can pass off as variation.
+        woe = (each.woe[each.lookup] * (not each.is_flat)).astype(kind)
+        woe.take(each.fine.codes[rows], out=column, mode="clip")
+    return design
+
+
+def correlations(design_of: Callable[[slice], Floats], outcomes: Outcomes) -> Floats:
+    """The weighted correlations of the features in a design, which is read a block of rows at a time."""
+
+    def block(rows: slice) -> Floats:
+        scaled = design_of(rows) * np.sqrt(outcomes.weights[rows])
+        return scaled @ scaled.T
+
+    moments = np.sum(each_block(block, len(outcomes.goods)), axis=0) / outcomes.total
+    covariances = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
+    deviations = np.sqrt(np.diag(covariances).clip(1e-12))
+    return np.asarray(covariances / np.outer(deviations, deviations))
+
+
+def vifs(matrix: Floats, among: Sequence[int]) -> Floats:
+    return np.diag(np.linalg.inv(matrix[np.ix_(among, among)] + 1e-10 * np.eye(len(among))))
+
+
+def overlap(matrix: Floats, feature: int, others: dict[int, str], limits: Selection) -> Dropped | None:
+    """How a feature breaks the limit on correlation or VIF beside the named others, if it does."""
+    if not others:
+        return None
+    sizes = np.abs(matrix[feature, list(others)]).round(9)
+    if sizes.max() > limits.max_correlation:
+        closest = list(others.values())[sizes.argmax()]
+        return DropReason.CORRELATION.given(sizes.max(), closest, limits.max_correlation)
+    vif = vifs(matrix, [*others, feature])[-1]
+    return DropReason.VIF.given(vif, limits.max_vif) if vif > limits.max_vif else None
 
 
 class Stepwise:
@@ -49,41 +91,20 @@ class Stepwise:
     ) -> None:
         self.candidates, self._outcomes, self._limits = candidates, outcomes, limits
         self._tolerance = tolerance
-        # A design of every row is the largest thing in training, and WOE has only six decimals.
-        kind = np.float32 if isinstance(rows, slice) else np.float64
-        self._columns: Floats = np.ones((1 + len(candidates), len(outcomes.goods)), kind)
-        for column, each in zip(self._columns[1:], candidates, strict=True):
-            # A flat feature gets zeros, which no rounding can pass off as variation.
-            (each.woe[each.lookup] * (not each.is_flat)).astype(kind).take(
-                each.fine.codes[rows], out=column, mode="clip"
-            )
+        self._columns = woe_design(candidates, rows)
         self._forced = np.array([bool(each.fine.rules.use) for each in candidates], bool)
-        self._correlations = self._correlate()
+        self._widths = np.array([np.ptp(each.woe) for each in candidates])
+        self.correlations = correlations(lambda block: self._columns[:, block], outcomes)
         self.kept: list[int] = []
         self.estimates = np.array([np.log(1 / outcomes.bad_rate - 1)])
         """The intercept, then a coefficient for each of `kept`."""
         self.dropped: dict[int, Dropped] = {}
-
-    def _correlate(self) -> Floats:
-        def block(rows: slice) -> Floats:
-            scaled = self._columns[:, rows] * np.sqrt(self._outcomes.weights[rows])
-            return scaled @ scaled.T
-
-        moments = np.sum(each_block(block, self._columns.shape[1]), axis=0) / self._outcomes.total
-        covariances = moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:])
-        deviations = np.sqrt(np.diag(covariances).clip(1e-12))
-        correlations: Floats = covariances / np.outer(deviations, deviations)
-        return correlations
 
     @property
     def design(self) -> Floats:
         """The constant and the kept columns."""
         terms = [0, *(i + 1 for i in self.kept)]
         return self._columns if terms == list(range(len(self._columns))) else self._columns[terms]
-
-    def vifs(self, features: Sequence[int]) -> Floats:
-        among = self._correlations[np.ix_(features, features)]
-        return np.diag(np.linalg.inv(among + 1e-10 * np.eye(len(features))))
 
     def start_with(self, guesses: dict[int, float]) -> None:
         """Enter these features at once, with guesses at their coefficients."""
@@ -100,9 +121,9 @@ class Stepwise:
                 waiting.remove(feature)
                 if stop := self._insignificance(z[feature]) or self._size_limit(z[feature]):
                     for i in (feature, *waiting):
-                        self.dropped[i] = self.collinearity(i) or self._insignificance(z[i]) or stop
+                        self.dropped[i] = self._overlap(i) or self._insignificance(z[i]) or stop
                     return
-                if reason := self.collinearity(feature):
+                if reason := self._overlap(feature):
                     self.dropped[feature] = reason
                     continue
                 self.kept.append(feature)
@@ -133,19 +154,12 @@ class Stepwise:
     def _insignificance(self, z: float) -> Dropped | None:
         p_value = 2 * ndtr(-abs(z))
         if p_value > self._limits.max_p_value:
-            return DropReason.P_VALUE.given(p_value, self._limits.max_p_value)
+            return DropReason.P_VALUE.given(self._limits.max_p_value)
         return DropReason.WRONG_SIGN.given() if z < 1e-6 else None
 
-    def collinearity(self, feature: int) -> Dropped | None:
-        others, limits = [i for i in self.kept if i != feature], self._limits
-        if not others:
-            return None
-        correlations = np.abs(self._correlations[feature, others]).round(9)
-        if correlations.max() > limits.max_correlation:
-            closest = self.candidates[others[correlations.argmax()]].name
-            return DropReason.CORRELATION.given(correlations.max(), closest, limits.max_correlation)
-        vif = self.vifs([*others, feature])[-1]
-        return DropReason.VIF.given(vif, limits.max_vif) if vif > limits.max_vif else None
+    def _overlap(self, feature: int) -> Dropped | None:
+        others = {i: self.candidates[i].name for i in self.kept if i != feature}
+        return overlap(self.correlations, feature, others, self._limits)
 
     def _eliminate(self) -> None:
         """Refit, removing the weakest feature that breaks a limit, until none does."""
@@ -153,26 +167,30 @@ class Stepwise:
             derivatives_at = partial(logit_derivatives, self.design, self._outcomes)
             self.estimates, optimum = newton_fit(derivatives_at, self.estimates, self._tolerance)
             self._information = optimum.information
-            z = (self.estimates / np.sqrt(np.abs(np.diag(np.linalg.inv(optimum.information)))))[1:]
-            if (violation := self._first_violation(z)) is None:
+            errors = np.sqrt(np.abs(np.diag(np.linalg.inv(optimum.information))))[1:]
+            if (violation := self._first_violation(errors)) is None:
                 return
             self.dropped[self.kept.pop(violation[0])] = violation[1]
             self.estimates = np.delete(self.estimates, violation[0] + 1)
 
-    def _first_violation(self, z: Floats) -> tuple[int, Dropped] | None:
+    def _first_violation(self, errors: Floats) -> tuple[int, Dropped] | None:
+        z, inflation = self.estimates[1:] / errors, vifs(self.correlations, self.kept)
+        widths = self._widths[self.kept]
+        # Under separation other standard errors can be huge too, but only its cause has huge log-odds.
+        ranges = np.abs(self.estimates[1:]) * widths * (errors * widths > _DIVERGED_ERROR)
+        if ranges.max(initial=0) > _DIVERGED_RANGE:
+            return int(ranges.round(3).argmax()), DropReason.SEPARATION.given()
         weakest_first = np.argsort(z.round(6), kind="stable").tolist()
-        forced, vifs = self._forced[self.kept], self.vifs(self.kept)
-        correlations = np.abs(self._correlations[np.ix_(self.kept, self.kept)] - np.eye(len(z))).round(9)
-        collinear = (vifs > self._limits.max_vif) | (
-            correlations.max(axis=0, initial=0) > self._limits.max_correlation
-        )
+        sizes = np.abs(self.correlations[np.ix_(self.kept, self.kept)] - np.eye(len(z))).round(9)
+        limits, forced = self._limits, self._forced[self.kept]
+        close = (inflation > limits.max_vif) | (sizes.max(axis=0, initial=0) > limits.max_correlation)
         for place in (place for place in weakest_first if not forced[place]):
-            if reason := (collinear[place] and self.collinearity(self.kept[place])) or self._insignificance(
-                z[place]
-            ):
+            if reason := (close[place] and self._overlap(self.kept[place])) or self._insignificance(z[place]):
                 return place, reason
         for place in weakest_first:
-            if vifs[place] > _COLLINEAR:
+            if (each := self.candidates[self.kept[place]]).is_flat:
+                return place, DropReason.NO_SPLIT.given(each.fine.rules.min_share)
+            if inflation[place] > _COLLINEAR:
                 return place, DropReason.COLLINEAR.given()
             if z[place] <= 0:
                 return place, DropReason.WRONG_SIGN.given()
@@ -192,11 +210,10 @@ class Choice:
         return [each for each in self.candidates if each.name in self.coefficients]
 
 
-def select_features(screened: Sequence[Screened], outcomes: Outcomes, spec: Spec) -> Choice:
-    step("Finding bins")
-    fines = [each.fine for each in screened if each.fine and not each.dropped]
-    candidates = [univariate_classing(fine) for fine in fines]
-    rows = _search_rows(fines, outcomes)
+def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: Spec) -> Choice:
+    if not candidates:
+        return Choice([], {}, 0, {})
+    rows = _search_rows([each.fine for each in candidates], outcomes)
     some = outcomes.take(rows)
     step("Selecting features")
     choice = _select(candidates, {}, rows, some, spec.selection)
@@ -227,7 +244,7 @@ def _needed_ratio(candidates: Sequence[CoarseClassing], outcomes: Outcomes, limi
     return float(needed * min(ndtri(limits.max_p_value / 2) ** 2 / 2, 1))
 
 
-def _unusable(classing: CoarseClassing, limits: Selection, needed: float) -> Dropped | None:
+def unusable(classing: CoarseClassing, limits: Selection, needed: float = 0) -> Dropped | None:
     """Why a feature cannot be kept, whatever else is on the card."""
     rules = classing.fine.rules
     if rules.use:
@@ -251,8 +268,10 @@ def _select(
     limits: Selection,
 ) -> Choice:
     needed = _needed_ratio(candidates, outcomes, limits)
-    dropped = {each.name: reason for each in candidates if (reason := _unusable(each, limits, needed))}
+    dropped = {each.name: reason for each in candidates if (reason := unusable(each, limits, needed))}
     fit = [each for each in candidates if each.name not in dropped]
+    if not fit:
+        return Choice(candidates, {}, 0, dropped)
     forced = {each.name: 0.0 for each in fit if each.fine.rules.use}
     guesses = forced | guesses
     stepwise = Stepwise(fit, rows, outcomes, limits, _TOLERANCE)
@@ -271,13 +290,17 @@ def _rebinned(choice: Choice, rows: Positions, outcomes: Outcomes) -> list[Coars
         log_odds += effects[each.name].take(each.fine.codes[rows])
     derivatives, again = row_derivatives(log_odds, outcomes), {}
     # With other cuts, a mere copy of a kept feature could pass the limits on correlation.
-    copies = [name for name, why in choice.dropped.items() if why.reason in _OVERLAPS]
-    distinct = [each for each in choice.candidates if each.name not in copies]
+    settled = [
+        name for name, why in choice.dropped.items() if why.reason in (*OVERLAPS, DropReason.SEPARATION)
+    ]
+    distinct = [each for each in choice.candidates if each.name not in settled]
     for each in sorted(distinct, key=lambda each: (each.name not in effects, -round(each.iv, 9))):
         codes, size = each.fine.codes[rows].astype(np.intp), len(each.lookup)
         precisions = sums(codes, derivatives.information, size)
         gradient = sums(codes, derivatives.gradient, size) + precisions * effects.get(each.name, 0)
         new = coarse_classing(each.fine, gradient, precisions)
+        # A forced feature keeps its own bins if it adds nothing.
+        new = each if new.is_flat and each.fine.rules.use else new
         again[each.name] = replace(new, likelihood_ratio=max(new.likelihood_ratio, each.likelihood_ratio))
         if each.name in effects:
             fitted = np.append(sums(new.lookup, gradient) / (sums(new.lookup, precisions) + 1), 0)[
