@@ -18,6 +18,7 @@ from tests.training.books import (
     feature,
     noticed,
     outcomes,
+    retrained,
     train,
 )
 
@@ -80,7 +81,7 @@ def test_steps_in_risk_are_found_at_round_cuts():
 
 def test_missing_has_one_woe_in_table_and_scorer():
     card = train(counted(*DATA_M))
-    assert [bin.woe for bin in feature(card).bins] == pytest.approx([1.2809, -2.0149, 0], abs=1e-4)
+    assert [bin.woe for bin in feature(card).bins] == pytest.approx([1.2809, -2.0149, -2.0149], abs=1e-4)
     scored = scoresql.score(card, pd.DataFrame({"x": [np.nan]}), points=True)
     assert scored["x_points"][0] == bin_of(card, "missing").points
     assert scored["pd"][0] == pytest.approx(0.75, abs=0.01)
@@ -116,6 +117,62 @@ def test_new_categories_and_first_nulls_follow_the_unseen_rule():
     assert scored["worst"]["x_points"].tolist() == [feature(cards["worst"]).bins[1].points] * 2
     assert scored["no_score"]["score"].isna().all()
     assert all(each["n_unseen"].tolist() == [1, 1] for each in scored.values())
+    assert train(data).features == cards["worst"].features
+
+
+@pytest.mark.parametrize("fit", ["joint", "classic"])
+def test_values_that_cannot_be_scored_get_the_worst_points_and_say_why(fit):
+    data = book().astype({"age": float})
+    data.loc[data.index[data["bad"] == 0][:5], "age"] = np.nan
+    card = train(data, {"fit": fit}, income={"special": [-9]})
+    worded = scoresql.set_policy(card, {"reasons": {"features": {"age": {"text": "Age is too low"}}}})
+    applicant = {"age": None, "income": None, "home": "rnet", "debt": 0.0}
+    for each in (card, worded):
+        result = scoresql.score_one(each, applicant, points=True, reasons=3)
+        names = ["age", "income", "home"]
+        assert {result[f"reason_{n}"] for n in (1, 2, 3)} == {
+            f"{n}: missing or not recognised" for n in names
+        }
+        for name in names:
+            ordinary = [b.points for b in feature(card, name).bins if b.kind in ("range", "category")]
+            assert result[f"{name}_points"] == min(ordinary) < 0
+    assert bin_of(card, "special", "income").points == bin_of(card, "unseen", "income").points
+    assert bin_of(train(data, {"binning": {"unseen": "neutral"}}), "missing", "age").points == 0
+
+
+@pytest.mark.parametrize("spell", ["job {}".format, int])
+@pytest.mark.parametrize("rare", [40, 900])
+def test_rare_and_new_levels_of_a_many_level_column_share_a_fitted_bin(spell, rare, tmp_path):
+    tail = [(spell(n), 2, 1 + n % 2) for n in range(10, 10 + rare)]
+    data = counted((spell(1), 900, 100), (spell(2), 400, 600), (spell(3), 700, 200), *tail)
+    card = train(data, x={"type": "categorical"})
+    other = bin_of(card, "other")
+    assert (other.count, other.bads) == (3.5 * rare, 1.5 * rare) and len(feature(card).value_indexes) == 3
+    assert other.woe == pytest.approx(
+        np.log(2 / 1.5 * data["bad"].mean() / (1 - data["bad"].mean())), abs=1e-6
+    )
+    new = [spell(10), spell(5000), None]
+    scored = scoresql.score(card, pd.DataFrame({"x": new}), points=True)
+    assert scored["x_points"].tolist() == [other.points, other.points, bin_of(card, "unseen").points]
+    assert scored["n_unseen"].tolist() == [0, 0, 1]
+    assert [scoresql.score_one(card, {"x": x})["score"] for x in new] == scored["score"].tolist()
+    assert retrained(card, data, tmp_path).replace(training=None) == card.replace(training=None)
+
+
+def test_the_spec_can_ask_for_an_other_bin_or_refuse_one():
+    data = counted(("a", 900, 100), ("b", 400, 600), *((f"c{n}", 2, 1) for n in range(200)))
+    assert bin_of(train(data, x={"groups": ["a"], "other": True}), "other").count == 1600
+    assert bin_of(train(data, x={"other": False}), "unseen").count == 600
+
+
+@pytest.mark.parametrize("sizes", [(600, 250, 150), (150, 250, 600), (150, 700, 150), (900, 50, 50)])
+def test_equal_frequency_gives_a_common_value_one_bin_and_shares_out_the_rest(sizes):
+    data = counted(*((x, n - n * (x + 1) // 10, n * (x + 1) // 10) for x, n in enumerate(sizes)))
+    assert feature(train(data, x={"method": "equal_frequency", "max_bins": 3})).cuts == (1, 2)
+    spread = counted((0, 540, 60), *((x, 7, 3) for x in range(1, 41)))
+    rules = {"method": "equal_frequency", "max_bins": 5, "direction": "free"}
+    table = scoresql.bins(spread, "bad", spec={"binning": rules})
+    assert table["count"].tolist() == [600, 100, 100, 100, 100]
 
 
 @pytest.mark.parametrize("fit", ["joint", "classic"])
@@ -137,7 +194,6 @@ def test_rules_for_missing(fit):
 
 def test_a_lone_good_is_not_made_risky():
     cells = [("a", 600, 10), ("b", 349, 40), ("c", 1, 0)]
-    assert bin_of(train(counted(*cells[:2], (None, 1, 0))), "missing").points == 0
     fixed = train(counted(*cells), x={"groups": ["a", "b", "c"]})
     assert 0 < feature(fixed).bins[2].woe < 0.2
 

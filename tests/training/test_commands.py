@@ -34,12 +34,14 @@ def test_the_card_never_replaces_the_data(cli, loans):
     assert (loans / "loans.csv").read_text() == before
 
 
-def test_a_word_among_numbers_is_refused_until_the_column_is_declared(cli, loans):
+def test_a_word_among_numbers_keeps_the_column_out_until_it_is_declared(cli, loans):
     data = book().astype({"age": object})
     data.loc[9, "age"] = "old"
     data.to_csv("loans.csv", index=False)
     code, out, err = cli("train", "loans.csv", "--target", "bad", "-o", "card.json")
-    assert (code, out) == (2, "") and "'old'" in err and not (loans / "card.json").exists()
+    assert (
+        code == 0 and "'old' in data row 10" in err and "age" not in scoresql.load("card.json").feature_names
+    )
     (loans / "spec.toml").write_text('features.age.type = "categorical"')
     assert cli("train", "loans.csv", "--target", "bad", "--spec", "spec.toml")[0] == 0
     assert cli("train", "loans.csv", "--target", "bad", "--exclude", "age")[0] == 0

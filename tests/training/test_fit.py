@@ -42,7 +42,7 @@ def test_the_default_card_is_valid_calibrated_and_free_of_noise():
 def test_the_classic_fit_is_the_textbook_one(block, monkeypatch):
     monkeypatch.setattr(regression, "_BLOCK", block)
     data = book().assign(w=np.random.default_rng(0).integers(1, 4, 4000))
-    card = scoresql.train(data, "bad", "w", spec={"fit": "classic"})
+    card = scoresql.train(data, "bad", "w", spec={"fit": "classic", "sample": {"weights": "counts"}})
     design = sm.add_constant(scoresql.woe(card, data).to_numpy())
     fit = sm.GLM(1 - data["bad"].to_numpy(), design, sm.families.Binomial(), freq_weights=data["w"]).fit()
     terms = card.training.coefficients

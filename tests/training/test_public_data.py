@@ -3,20 +3,30 @@ import zlib
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from scipy.special import logit
+from sklearn.metrics import log_loss
 
 import scoresql
 from tests.training.books import assert_valid, auc, dropped, noticed, retrained
 
 SETS = ["german", "hmeq", "heloc", "credit_data", "lc_2007_2018", "bank_marketing", "taiwan", "gmsc"]
+# In pakdd2010, these have a spreadsheet's error in one row.
+ZIP_CODES = ["RESIDENCIAL_ZIP_3", "PROFESSIONAL_ZIP_3"]
+
+
+def folds_of(data):
+    return np.array([zlib.crc32(str(row).encode()) % 3 for row in range(len(data))])
 
 
 def cross_validated(folder, name):
     data, results = pd.read_parquet(folder / "credit" / f"{name}.parquet"), []
-    folds = np.array([zlib.crc32(str(row).encode()) % 3 for row in range(len(data))])
+    data, folds = data.drop(columns=ZIP_CODES, errors="ignore"), folds_of(data)
     spec = {"protected": [], "binning": {"special": [-7, -8, -9] if name == "heloc" else []}}
     for fold in range(3):
         card = scoresql.train(data[folds != fold], "bad", spec=spec)
         assert_valid(card)
+        assert not noticed(card, "leakage")
         results.append(
             [auc(card, data[folds == fold]), len(card.features), (card.table()["count"] > 0).sum()]
         )
@@ -62,10 +72,39 @@ def test_german_bins_match_the_r_package(shared_data):
         assert table["iv"][0] == pytest.approx(rows["bin_iv"].sum(), abs=1e-5)
 
 
-def test_a_raw_export_gives_no_identifier_date_or_plain_leak(shared_data):
+LENDING_CLUB_BADS = ["Charged Off", "Default", "Late (31-120 days)"]
+OPEN_LOANS = ["Current", "Issued", "In Grace Period", "Late (16-30 days)"]
+
+
+@pytest.mark.parametrize("goods", [["Fully Paid"], ["Fully Paid", *OPEN_LOANS]])
+def test_a_raw_export_gives_no_identifier_date_or_leak(shared_data, goods):
     path = shared_data / "as-saved" / "lending-club-all-columns.csv"
-    card = scoresql.train(path, "loan_status", bad_value="Charged Off")
+    values = {"bad_value": LENDING_CLUB_BADS, "good_value": goods}
+    card = scoresql.train(path, "loan_status", **values)
     why = dropped(card)
     assert all("looks like" in why[name] for name in ("id", "member_id", "url", "desc", "issue_d"))
-    assert all("target leakage" in why[name] for name in ("recoveries", "out_prncp"))
-    assert noticed(card, "but 'Charged Off' count as good")
+    later = [
+        name for name in pd.read_csv(path).loc[:, "out_prncp":"last_pymnt_amnt"] if name != "last_pymnt_d"
+    ]
+    assert all("leakage" in why[name] for name in later) and noticed(card, "target leakage")
+    assert max(abs(bin.points) for each in card.features for bin in each.bins) < 100
+    # Without the help of their names, those that carry the outcome are still found.
+    masked = pd.read_csv(path).rename(columns={name: f"x{n}" for n, name in enumerate(later)})
+    blind = scoresql.train(masked, "loan_status", **values)
+    kept = {name for n, name in enumerate(later) if f"x{n}" in blind.feature_names}
+    assert not kept & {"last_pymnt_amnt", "total_rec_prncp", "out_prncp", "out_prncp_inv", "recoveries"}
+
+
+def test_the_joint_fit_is_better_calibrated_on_new_data_than_the_classic(shared_data):
+    data = pd.read_parquet(shared_data / "credit" / "pakdd2010.parquet")
+    folds, slopes, losses = folds_of(data), {}, {}
+    for fit in ("joint", "classic"):
+        chances = np.zeros(len(data))
+        for fold in range(3):
+            card = scoresql.train(data[folds != fold], "bad", None, ZIP_CODES, {"fit": fit, "protected": []})
+            chances[folds == fold] = scoresql.score(card, data[folds == fold])["pd"]
+        slopes[fit] = sm.Logit(data["bad"], sm.add_constant(logit(chances))).fit(disp=False).params.iloc[1]
+        losses[fit] = log_loss(data["bad"], chances)
+    assert (
+        abs(slopes["joint"] - 1) < 0.05 < abs(slopes["classic"] - 1) and losses["joint"] < losses["classic"]
+    )

@@ -63,6 +63,105 @@ def test_a_leak_is_held_out_and_named_and_can_be_forced_in(leak):
     assert "after" in forced.feature_names and noticed(forced, "'after' was forced in, though")
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_that_give_the_target_away_only_together_are_held_out_and_named(seed):
+    random, data = np.random.default_rng(seed), book()
+    data["a"] = np.exp(random.normal(9, 0.7, ROWS))
+    data["b"] = data["a"] * np.where(data["bad"], random.uniform(0.3, 0.6, ROWS), 1.1)
+    card = train(data.assign(c=data["b"] * 0.99))
+    assert card.feature_names - {"a"} == {"age", "income", "home", "debt"}
+    assert all("leakage" in dropped(card)[name] for name in "bc") and noticed(
+        card, "target leakage: 'b', 'c'"
+    )
+    assert {"a", "b", "age"} <= train(data, b={"use": True}).feature_names
+
+
+def test_columns_of_repayments_stay_out_only_once_one_has_proved_to_leak():
+    data = book().rename(columns={"income": "total_paid", "debt": "monthly_payment"})
+    assert "total_paid" in train(data).feature_names
+    card = train(data.assign(recoveries=data["bad"] * data["age"]))
+    assert "much like 'recoveries'" in dropped(card)["total_paid"] and "monthly_payment" in card.feature_names
+
+
+def test_several_strong_features_are_not_taken_for_leakage():
+    data = pd.DataFrame(RANDOM.normal(size=(ROWS, 4))).add_prefix("x")
+    card = train(data.assign(bad=outcomes(RANDOM, 1.4 * data.sum(axis=1) - 2)))
+    assert len(card.features) == 4 and card.training.development.auc > 0.91
+
+
+@pytest.mark.parametrize("fit", ["joint", "classic"])
+def test_perfect_separation_is_called_so_and_earns_limited_points(fit):
+    data = book().assign(x=lambda d: d["bad"], y=lambda d: 2 * d["bad"])
+    card = train(data, {"fit": fit}, x={"use": True}, y={"use": True})
+    assert noticed(card, "'x' was forced in, but has its coefficient set to 1: it separates goods from bads")
+    assert [bin.points for bin in feature(card).ranges] == [60, -60] and "age" in card.feature_names
+    partly = train(book().assign(x=lambda d: (d["bad"] == 0) & (d.index < 600)), {"fit": fit})
+    assert "separates goods from bads perfectly" in dropped(partly)["x"] and noticed(partly, "all bins: 'x'")
+
+
+@pytest.mark.parametrize("fit", ["joint", "classic"])
+def test_a_bin_of_one_class_cannot_dominate_the_score(fit):
+    card = train(counted((1, 700, 310), (2, 700, 290), (None, 1500, 0)), {"fit": fit}, x={"cuts": [2]})
+    *ranges, missing, _ = (bin.points for bin in feature(card).bins)
+    assert max(ranges) < missing <= max(*ranges, 0) + 60
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "SEX",
+        "applicantGender",
+        "personal_status_and_sex",
+        "Marital Status",
+        "MARRIAGE",
+        "derived_race",
+        "ethnicity2",
+    ]
+    + [
+        "Religion",
+        "NACIONALITY",
+        "état_civil",
+        "EstadoCivil",
+        "Staatsangehörigkeit",
+        "Płeć",
+        "客户性别",
+        "Пол",
+    ],
+)
+def test_protected_characteristics_stay_out_until_they_are_let_in(name):
+    data = book(1500).rename(columns={"home": name})
+    card = train(data, **{name: {"type": "categorical"}})
+    assert name not in card.feature_names and noticed(card, f"protected characteristics: {name!r}")
+    assert (
+        name
+        in train(data, {"protected": []}).feature_names & train(data, **{name: {"use": True}}).feature_names
+    )
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "essex",
+        "trace_id",
+        "grace_period",
+        "embrace",
+        "sussex_branch",
+        "civil_judgments",
+        "national_rank",
+        "полис",
+    ],
+)
+def test_names_that_only_resemble_protected_ones_are_let_in(name):
+    assert name in train(book(1500).rename(columns={"home": name})).feature_names
+
+
+def test_the_spec_can_name_the_protected_columns():
+    card = train(book().rename(columns={"home": "sex"}), {"protected": ["AGE"]})
+    assert "protected" in dropped(card)["age"] and "sex" in card.feature_names
+    with pytest.raises(DataError, match="Did you mean 'age'"):
+        train(book(), {"protected": ["agee"]})
+
+
 def test_a_strong_feature_is_kept_and_pointed_out():
     x = RANDOM.normal(size=ROWS)
     assert noticed(train(pd.DataFrame({"x": x, "bad": outcomes(RANDOM, 2.5 * x - 2)})), "Very high IV: 'x'")

@@ -8,7 +8,7 @@ import pytest
 import scoresql
 from scoresql.errors import DataError
 from scoresql.warehouse.database import Database
-from tests.training.books import assert_valid, auc, book, dropped, feature, noticed, retrained, train
+from tests.training.books import assert_valid, auc, book, counted, dropped, feature, noticed, retrained, train
 
 METHODS = ["reweighting", "hard_cutoff", "parcelling", "fuzzy"]
 
@@ -17,11 +17,53 @@ def shuffled(data):
     return data.sample(frac=1, random_state=0)
 
 
-def test_whole_weights_equal_repeated_rows():
+def test_counts_equal_repeated_rows():
     data = book().assign(w=np.random.default_rng(0).integers(0, 4, 4000))
-    card = scoresql.train(data, "bad", "w")
+    card = scoresql.train(data, "bad", "w", spec={"sample": {"weights": "counts"}})
     assert card.features == train(data.loc[data.index.repeat(data["w"])].drop(columns="w")).features
     assert dropped(card)["w"] == "it is the weight"
+
+
+def test_a_grouped_table_is_read_as_counts_and_its_spec_says_so(tmp_path):
+    data = book().assign(age=lambda d: d["age"] // 10, noise=lambda d: d["noise"] > 0)[
+        ["age", "home", "noise", "bad"]
+    ]
+    grouped = data.value_counts().reset_index()
+    card = scoresql.train(grouped, "bad", "count")
+    assert card.features == train(data).features == retrained(card, grouped, tmp_path).features
+
+
+@pytest.mark.parametrize(
+    "weigh",
+    [
+        lambda bad, _: 30 - 29 * bad,
+        lambda bad, _: 30 + 0 * bad,
+        lambda _, random: random.integers(5, 60, 3000),
+    ],
+    ids=["by class", "all alike", "by stratum"],
+)
+def test_whole_sampling_weights_let_no_more_noise_in(weigh):
+    admitted = 0
+    for seed in range(5):
+        random, bad = np.random.default_rng(seed), np.repeat([0, 1], 1500)
+        data = pd.DataFrame(random.normal(size=(3000, 11))).add_prefix("n")
+        data = data.assign(real=data.pop("n10") + bad, bad=bad, w=weigh(bad, random))
+        admitted += len(scoresql.train(data, "bad", "w").feature_names - {"real"})
+    assert admitted <= 3
+
+
+@pytest.mark.parametrize("x", [(1, 2, 3), ("a", "b", "c")])
+def test_sampling_weights_cannot_make_a_thin_bin_pass(x):
+    data = counted((x[0], 38, 2), (x[1], 800, 180), (x[2], 600, 380))
+    data["w"] = np.where(data["x"] == x[0], 10, 1)
+    assert 400 not in feature(scoresql.train(data, "bad", "w")).counts
+    assert 400 in feature(scoresql.train(data, "bad", "w", spec={"sample": {"weights": "counts"}})).counts
+
+
+def test_sampling_weights_cannot_give_a_few_missing_values_points_of_their_own():
+    data = counted((None, 3, 0), (1, 800, 500), (2, 500, 800)).assign(w=lambda d: 30 - 29 * d["bad"])
+    points = [bin.points for bin in feature(scoresql.train(data, "bad", "w")).bins]
+    assert points[2] == points[1] < points[0]
 
 
 def test_the_size_of_relative_weights_does_not_matter():

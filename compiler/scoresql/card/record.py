@@ -18,6 +18,7 @@ class DropReason(StrEnum):
     IDENTIFIER = "it looks like an identifier"
     DATE = "it looks like a date"
     FREE_TEXT = "it looks like free text"
+    STRAY_WORD = "it holds numbers, but also {}"
     LEAKAGE = "it is likely target leakage"
     JOINT_LEAKAGE = "it is likely target leakage, since with other columns it all but separates the classes"
     RELATED_LEAKAGE = "it is likely target leakage, being much like {!r}"

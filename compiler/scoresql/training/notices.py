@@ -31,6 +31,12 @@ def about_columns(screened: list[Screened], dropped: Mapping[str, Dropped]) -> l
     for reasons, notice in _EXCLUSIONS.items():
         if names := [name for name, why in dropped.items() if why.reason in reasons]:
             notices.append(notice.format(listing(names, 30)))
+    notices += [
+        f"Excluded {name!r}: {why.text}. Correct or empty such cells, "
+        'or give it type = "categorical" in the spec.'
+        for name, why in dropped.items()
+        if why.reason is DropReason.STRAY_WORD
+    ]
     screened = [each for each in screened if each.name not in dropped]
     notices += [
         f"{each.name!r} was forced in, though {DropReason.LEAKAGE}." for each in screened if each.leaks

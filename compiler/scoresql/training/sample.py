@@ -25,6 +25,7 @@ class Sample:
     rejects: Floats
     """Each reject's weight, and 0 for other rows. There are rejects only if the spec has them inferred."""
     weights_are_counts: bool
+    strays: dict[str, str]
 
 
 def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
@@ -54,7 +55,7 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
         if not counts or goods_factor != bads_factor:
             observations = np.where(rejected, 0.0, weights if counts else weights > 0)
             known = replace(known, observations=observations[rows])
-        return Sample(columns, known, (weights * rejected)[rows], counts)
+        return Sample(columns, known, (weights * rejected)[rows], counts, fetched.strays)
 
     used, share = weights > 0, spec.sample.goods_share or 1.0
     parts = [bad, weights, *(each for _, each in sorted(fetched.columns.items()))]

@@ -97,7 +97,7 @@ def bins(
     with open_data(data, db, read) as source:
         fetched = fetch(source, settings, as_names(features))
     sample, _ = split_sample(fetched)
-    screened = screen(sample.columns, fetched.names, fetched.spec, sample.known)
+    screened = screen(sample, fetched.names, fetched.spec, sample.known)
     binned = [univariate_classing(each.fine) for each in screened if each.fine]
     binned.sort(key=lambda each: -round(each.iv, 9))
     skipped = {each.name: each.dropped for each in screened if each.dropped and not each.fine}

@@ -25,6 +25,7 @@ from scoresql.training.binning import screening
 from scoresql.training.binning.cuts import proposed_cuts
 from scoresql.training.binning.screening import Numbers, Texts
 from scoresql.training.outcomes import Outcomes, Positions, card_count, sums
+from scoresql.training.sample import Sample
 from scoresql.training.spec import FeatureSpec, Spec
 
 FEW_ROWS = 20  # Fewer observations than this say too little to earn points of their own.
@@ -79,7 +80,7 @@ class Screened:
     likely_codes: Sequence[str] = ()
 
 
-def screen(columns: dict[str, Column], names: list[str], spec: Spec, outcomes: Outcomes) -> list[Screened]:
+def screen(sample: Sample, names: list[str], spec: Spec, outcomes: Outcomes) -> list[Screened]:
     """Each of the named columns, as fine bins or with the reason why not."""
 
     def one(name: str) -> Screened:
@@ -87,9 +88,11 @@ def screen(columns: dict[str, Column], names: list[str], spec: Spec, outcomes: O
             return Screened(name, dropped=DropReason.ROLE.given(spec.roles[name]))
         if name in spec.exclude or spec.feature(name).use is False:
             return Screened(name, dropped=DropReason.EXCLUDED.given())
+        if name in sample.strays:
+            return Screened(name, dropped=DropReason.STRAY_WORD.given(sample.strays[name]))
         step(f"Binning {name}")
         try:
-            return _screened(name, columns[name], spec, outcomes)
+            return _screened(name, sample.columns[name], spec, outcomes)
         except ValidationError as error:
             raise OptionError(f"Cannot bin {name!r}: {first_problem(error)}. Correct its spec.") from None
 

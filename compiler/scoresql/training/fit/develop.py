@@ -68,7 +68,7 @@ class Developed:
 
 def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
     """Choose features and bins, then fit them to every row until no feature breaks a limit."""
-    screened = screen(sample.columns, names, spec, sample.known)
+    screened = screen(sample, names, spec, sample.known)
     step("Finding bins")
     own = {each.name: univariate_classing(each.fine) for each in screened if each.fine}
     dropped = {each.name: each.dropped for each in screened if each.dropped}
@@ -129,7 +129,7 @@ def _select_with_rejects(choice: Choice, sample: Sample, spec: Spec, rules: Reje
         )
     before = fit(choice.kept, sample.known, spec)
     outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, rules)
-    again = screen(sample.columns, [each.name for each in choice.candidates], spec, outcomes)
+    again = screen(sample, [each.name for each in choice.candidates], spec, outcomes)
     again = [rejects.rescreened(each, sample) for each in again]
     choice = select_features([univariate_classing(each.fine) for each in again if each.fine], outcomes, spec)
     return replace(choice, dropped=choice.dropped | {e.name: e.dropped for e in again if e.dropped})
