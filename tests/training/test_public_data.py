@@ -26,7 +26,7 @@ def cross_validated(folder, name):
     for fold in range(3):
         card = scoresql.train(data[folds != fold], "bad", spec=spec)
         assert_valid(card)
-        assert not noticed(card, "leakage")
+        assert not noticed(card, "Excluded")
         results.append(
             [auc(card, data[folds == fold]), len(card.features), (card.table()["count"] > 0).sum()]
         )

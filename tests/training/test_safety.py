@@ -73,7 +73,16 @@ def test_columns_that_give_the_target_away_only_together_are_held_out_and_named(
     assert all("leakage" in dropped(card)[name] for name in "bc") and noticed(
         card, "target leakage: 'b', 'c'"
     )
-    assert {"a", "b", "age"} <= train(data, b={"use": True}).feature_names
+    assert {"b", "age"} <= train(data, b={"use": True}).feature_names
+
+
+def test_a_card_that_is_almost_perfect_as_a_whole_loses_the_features_that_make_it_so():
+    data = book()
+    for name in "abc":
+        data[name] = np.where(data["bad"] == (RANDOM.random(ROWS) < 0.9), "late", "on time")
+    card = train(data)
+    assert card.features == train(book()).features
+    assert all("with other columns" in dropped(card)[name] for name in "abc")
 
 
 def test_columns_of_repayments_stay_out_only_once_one_has_proved_to_leak():
@@ -96,7 +105,7 @@ def test_perfect_separation_is_called_so_and_earns_limited_points(fit):
     assert noticed(card, "'x' was forced in, but has its coefficient set to 1: it separates goods from bads")
     assert [bin.points for bin in feature(card).ranges] == [60, -60] and "age" in card.feature_names
     partly = train(book().assign(x=lambda d: (d["bad"] == 0) & (d.index < 600)), {"fit": fit})
-    assert "separates goods from bads perfectly" in dropped(partly)["x"] and noticed(partly, "all bins: 'x'")
+    assert "separates goods from bads perfectly" in dropped(partly)["x"] and noticed(partly, "all rows: 'x'")
 
 
 @pytest.mark.parametrize("fit", ["joint", "classic"])

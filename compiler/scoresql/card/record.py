@@ -23,7 +23,7 @@ class DropReason(StrEnum):
     JOINT_LEAKAGE = "it is likely target leakage, since with other columns it all but separates the classes"
     RELATED_LEAKAGE = "it is likely target leakage, being much like {!r}"
     PROTECTED = "it is a protected characteristic"
-    SEPARATION = "it separates goods from bads perfectly in some or all bins, so has no finite coefficient"
+    SEPARATION = "it separates goods from bads perfectly in some or all rows, alone or with other features"
     EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"
     TOO_FEW_ROWS = "too few rows have a usable value to fill a bin of min_share = {:g}"
     NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads"

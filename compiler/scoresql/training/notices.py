@@ -18,7 +18,7 @@ _LEAKS = (DropReason.LEAKAGE, DropReason.JOINT_LEAKAGE, DropReason.RELATED_LEAKA
 _EXCLUSIONS = {
     _LEAKS: "Excluded as likely target leakage: {}. Look for other columns from after the outcome. "
     "If one is truly known at application, give it use = true in the spec.",
-    (DropReason.SEPARATION,): "Excluded for separating goods from bads perfectly in some or all bins: {}. "
+    (DropReason.SEPARATION,): "Excluded for separating goods from bads perfectly in some or all rows: {}. "
     "If one is truly known at application, give it use = true in the spec.",
     (DropReason.PROTECTED,): "Excluded as protected characteristics: {}. Where the law allows one, "
     "give it use = true in the spec, or let them all in with protected = [].",

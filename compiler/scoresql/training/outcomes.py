@@ -67,6 +67,13 @@ class Outcomes:
             self.information
         )
 
+    def as_sampled(self) -> "Outcomes":
+        """Each class weighted to the number of its observations, which undoes any sampling by outcome."""
+        if self.observations is None:
+            return self
+        shares = self.observations / self.weights.clip(1e-300)
+        return self.scaled(*(float(side @ shares / side.sum()) for side in (self.goods, self.bads)))
+
 
 def sums(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:
     return np.bincount(codes, amounts, size).astype(float, copy=False)

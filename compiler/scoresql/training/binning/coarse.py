@@ -132,6 +132,11 @@ class CoarseClassing:
         """Whether every development row gets the same WOE."""
         return not np.ptp(self.woe[self.counts > 0])
 
+    @property
+    def separates(self) -> bool:
+        """Whether no good has a lower WOE than any bad, so that no finite coefficient fits it best."""
+        return not self.is_flat and bool(self.woe[self.goods > 0].min() >= self.woe[self.bads > 0].max())
+
     def measured(self, outcomes: Outcomes) -> "CoarseClassing":
         """The same bins, counted on other outcomes."""
         fine = FineClassing.counted(self.fine.feature, self.fine.rules, self.fine.codes, outcomes)

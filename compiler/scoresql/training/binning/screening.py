@@ -35,7 +35,7 @@ _REPAYMENT = re.compile(
     r"|\b(recovery|recoveries|recovered)\b"
 )
 _MANY_VALUES = 20  # Fewer values than this can all be distinct by chance.
-_LEAKAGE_GINI = 0.94  # No single column known at application comes near this.
+LEAKAGE_GINI = 0.94  # No single column known at application comes near this.
 _LEAKAGE_ROWS = 15  # Fewer rows of the rarer class can stand apart by chance.
 
 
@@ -181,14 +181,14 @@ def leaks_target(goods: Floats, bads: Floats, ordered: int) -> bool:
         for side in (goods, bads)
     ]
     good_share, bad_share = parts[0] / goods.sum(), parts[1] / bads.sum()
-    only_bads = (bad_share >= 0.1) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
+    only_bads = (bad_share >= 1 / 6) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
     only_goods = (good_share >= 0.6) & (good_share > 100 * bad_share)
     apart = max((only_bads * bad_share).max(), (only_goods * good_share).max())
     if apart * min(goods.sum(), bads.sum()) >= _LEAKAGE_ROWS:
         return True
     found = separation(goods[:ordered], bads[:ordered])
     covered = min(goods[:ordered].sum() / goods.sum(), bads[:ordered].sum() / bads.sum())
-    return bool(found and abs(found.gini) * covered >= _LEAKAGE_GINI)
+    return bool(found and abs(found.gini) * covered >= LEAKAGE_GINI)
 
 
 def likely_codes(profile: Numbers) -> list[str]:

@@ -204,6 +204,8 @@ class Choice:
     """Rough ones, of the features that were kept."""
     intercept: float
     dropped: dict[str, Dropped]
+    rows: Positions
+    """Those on which the features were compared."""
 
     @property
     def kept(self) -> list[CoarseClassing]:
@@ -212,9 +214,10 @@ class Choice:
 
 def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: Spec) -> Choice:
     if not candidates:
-        return Choice([], {}, 0, {})
+        return Choice([], {}, 0, {}, np.arange(0))
     rows = _search_rows([each.fine for each in candidates], outcomes)
-    some = outcomes.take(rows)
+    # Class weights would change only the intercept, but make the tests too lenient.
+    some = outcomes.as_sampled().take(rows)
     step("Selecting features")
     choice = _select(candidates, {}, rows, some, spec.selection)
     step("Refining bins")
@@ -271,7 +274,7 @@ def _select(
     dropped = {each.name: reason for each in candidates if (reason := unusable(each, limits, needed))}
     fit = [each for each in candidates if each.name not in dropped]
     if not fit:
-        return Choice(candidates, {}, 0, dropped)
+        return Choice(candidates, {}, 0, dropped, rows)
     forced = {each.name: 0.0 for each in fit if each.fine.rules.use}
     guesses = forced | guesses
     stepwise = Stepwise(fit, rows, outcomes, limits, _TOLERANCE)
@@ -279,7 +282,7 @@ def _select(
     stepwise.select_forward()
     found = {fit[i].name: float(c) for i, c in zip(stepwise.kept, stepwise.estimates[1:], strict=True)}
     dropped |= {fit[i].name: reason for i, reason in stepwise.dropped.items() if fit[i].name not in forced}
-    return Choice(candidates, forced | found, float(stepwise.estimates[0]), dropped)
+    return Choice(candidates, forced | found, float(stepwise.estimates[0]), dropped, rows)
 
 
 def _rebinned(choice: Choice, rows: Positions, outcomes: Outcomes) -> list[CoarseClassing]:
@@ -299,8 +302,8 @@ def _rebinned(choice: Choice, rows: Positions, outcomes: Outcomes) -> list[Coars
         precisions = sums(codes, derivatives.information, size)
         gradient = sums(codes, derivatives.gradient, size) + precisions * effects.get(each.name, 0)
         new = coarse_classing(each.fine, gradient, precisions)
-        # A forced feature keeps its own bins if it adds nothing.
-        new = each if new.is_flat and each.fine.rules.use else new
+        # A feature keeps its own bins if the new ones would leave it with no coefficient.
+        new = each if new.separates or (new.is_flat and each.fine.rules.use) else new
         again[each.name] = replace(new, likelihood_ratio=max(new.likelihood_ratio, each.likelihood_ratio))
         if each.name in effects:
             fitted = np.append(sums(new.lookup, gradient) / (sums(new.lookup, precisions) + 1), 0)[
