@@ -39,9 +39,10 @@ def test_the_default_card_is_valid_calibrated_and_free_of_noise():
 
 
 @pytest.mark.parametrize("block", [16_384, 700], ids=["whole", "in blocks"])
-def test_the_classic_fit_is_the_textbook_one(block, monkeypatch):
+@pytest.mark.parametrize("weights", [(1, 2), (1, 4)], ids=["unweighted", "weighted"])
+def test_the_classic_fit_is_the_textbook_one(block, weights, monkeypatch):
     monkeypatch.setattr(regression, "_BLOCK", block)
-    data = book().assign(w=np.random.default_rng(0).integers(1, 4, 4000))
+    data = book().assign(w=np.random.default_rng(0).integers(*weights, 4000))
     card = scoresql.train(data, "bad", "w", spec={"fit": "classic", "sample": {"weights": "counts"}})
     design = sm.add_constant(scoresql.woe(card, data).to_numpy())
     fit = sm.GLM(1 - data["bad"].to_numpy(), design, sm.families.Binomial(), freq_weights=data["w"]).fit()

@@ -89,7 +89,10 @@ def test_columns_of_repayments_stay_out_only_once_one_has_proved_to_leak():
     data = book().rename(columns={"income": "total_paid", "debt": "monthly_payment"})
     assert "total_paid" in train(data).feature_names
     card = train(data.assign(recoveries=data["bad"] * data["age"]))
-    assert "much like 'recoveries'" in dropped(card)["total_paid"] and "monthly_payment" in card.feature_names
+    assert (
+        "related column 'recoveries'" in dropped(card)["total_paid"]
+        and "monthly_payment" in card.feature_names
+    )
 
 
 def test_several_strong_features_are_not_taken_for_leakage():

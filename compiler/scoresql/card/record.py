@@ -21,7 +21,7 @@ class DropReason(StrEnum):
     STRAY_WORD = "it holds numbers, but also {}"
     LEAKAGE = "it is likely target leakage"
     JOINT_LEAKAGE = "it is likely target leakage, since with other columns it all but separates the classes"
-    RELATED_LEAKAGE = "it is likely target leakage, being much like {!r}"
+    RELATED_LEAKAGE = "it is likely target leakage, as is the related column {!r}"
     PROTECTED = "it is a protected characteristic"
     SEPARATION = "it separates goods from bads perfectly in some or all rows, alone or with other features"
     EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"

@@ -32,7 +32,8 @@ def split_sample(fetched: Fetched) -> tuple[Sample, Sample | None]:
     spec, bad = fetched.spec, fetched.bad
     rejected = _rejected(fetched)
     if waiting := int((np.isnan(bad) & ~rejected).sum()):
-        inform(f"Leaving out {waiting:,} of {len(bad):,} rows, which have no {spec.target}.")
+        state = "is empty" if spec.good_value is None else "is neither good nor bad"
+        inform(f"Leaving out {waiting:,} of {len(bad):,} rows, where the column {spec.target!r} {state}.")
     weights = _weights(fetched, rejected)
     counts = spec.sample.weights == "counts" or (
         spec.sample.weights == "auto" and _are_counts(fetched, weights)

@@ -17,7 +17,7 @@ from scoresql.training.binning.fine import Screened, screen
 from scoresql.training.fit import rejects
 from scoresql.training.fit.joint import joint_fit
 from scoresql.training.fit.leakage import joint_leaks, related_leaks
-from scoresql.training.fit.regression import glm_fit
+from scoresql.training.fit.regression import statsmodels_fit
 from scoresql.training.fit.selection import (
     OVERLAPS,
     Choice,
@@ -163,7 +163,7 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     """The fit of chosen bins to every row. It depends on nothing else, so a card's spec gives it again."""
     stepwise = Stepwise(features, slice(None), outcomes, spec.selection, _TOLERANCE)
     stepwise.start_with(dict.fromkeys(range(len(features)), _USUAL_COEFFICIENT))
-    kept, results = stepwise.kept, glm_fit(stepwise.design, outcomes, stepwise.estimates)
+    kept, results = stepwise.kept, statsmodels_fit(stepwise.design, outcomes, stepwise.estimates)
     unfitted = {features[i].name: reason for i, reason in stepwise.dropped.items()}
     # A feature that separates the classes keeps its plain WOE. Any other that is left out earns nothing.
     separating = [name for name, why in unfitted.items() if why.reason is DropReason.SEPARATION]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.discrete.discrete_model import Logit
 from statsmodels.genmod.families import Binomial
 from statsmodels.genmod.generalized_linear_model import GLM
 
@@ -14,7 +15,7 @@ from scoresql.training.outcomes import Outcomes
 
 _RIDGE = 1e-6  # Too slight to move an estimate, yet it keeps one finite under perfect separation.
 _MOST_STEPS = 60  # Only a diverging fit needs more than ten.
-_BLOCK = 16_384  # GLM copies its design several times, so it is given this many rows at once.
+_BLOCK = 16_384  # statsmodels copies its design several times, so it is given this many rows at once.
 
 
 class Derivatives(NamedTuple):
@@ -74,22 +75,27 @@ def logit_derivatives(design: Floats, outcomes: Outcomes, coefficients: Floats) 
     return summed([ridge, *each_block(block, design.shape[1])])
 
 
-def glm_fit(design: Floats, outcomes: Outcomes, start: Floats) -> Any:
-    """The results of statsmodels' binomial GLM. `start` must be within one Newton step of the optimum."""
+def statsmodels_fit(design: Floats, outcomes: Outcomes, start: Floats) -> Any:
+    """The results of the regression by statsmodels. `start` must be within one Newton step of the optimum."""
+    # Logit takes no weights, but it is four times as fast as GLM.
+    unweighted = outcomes.even and abs(outcomes.weight_scale * outcomes.weights[0] - 1) < 1e-12
+    # The expected Hessian equals the observed one here, and allows weights of zero.
+    expected = {} if unweighted else {"observed": False}
 
     def model(rows: slice) -> Any:
-        weights = outcomes.weights[rows]
+        weights, terms = outcomes.weights[rows], design[:, rows].astype(float).T
         good = outcomes.goods[rows] / np.where(weights > 0, weights, 1)
-        terms = design[:, rows].astype(float).T
+        if unweighted:
+            return Logit(good, terms, hasconst=True, check_rank=False)
         return GLM(good, terms, Binomial(), var_weights=outcomes.weight_scale * weights, hasconst=True)
 
     def block(rows: slice) -> Derivatives:
-        glm = model(rows)
-        return Derivatives(0, glm.score(start, scale=1), -glm.hessian(start, scale=1, observed=False))
+        part = model(rows)
+        return Derivatives(0, part.score(start), -part.hessian(start, **expected))
 
     if design.shape[1] <= _BLOCK:
-        options = {"optim_hessian": "eim", "cov_type": "eim", "tol": 1e-4}
-        return model(slice(None)).fit(start, method="newton", **options)
+        options = {"disp": False} if unweighted else {"optim_hessian": "eim", "cov_type": "eim"}
+        return model(slice(None)).fit(start, method="newton", tol=1e-4, **options)
     # The score and the Hessian of a sample are the sums of those of its blocks.
     total = summed(each_block(block, design.shape[1], _BLOCK))
     covariance = np.linalg.inv(total.information)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -100,6 +100,10 @@ class Stepwise:
         """The intercept, then a coefficient for each of `kept`."""
         self.dropped: dict[int, Dropped] = {}
 
+    @cached_property
+    def _squares(self) -> Floats:
+        return self._columns**2
+
     @property
     def design(self) -> Floats:
         """The constant and the kept columns."""
@@ -136,7 +140,7 @@ class Stepwise:
         design = self.design
         derivatives = row_derivatives(self.estimates @ design, self._outcomes)
         shared = (design * derivatives.information) @ self._columns.T
-        own = np.einsum("ij,ij,j->i", self._columns, self._columns, derivatives.information)
+        own = self._squares @ derivatives.information
         explained = (shared * np.linalg.solve(self._information, shared)).sum(axis=0)
         new = np.maximum(own - explained, 1e-3 * own + 1e-9)[1:]
         gradient = self._columns[1:] @ derivatives.gradient
