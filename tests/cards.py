@@ -14,11 +14,12 @@ def ranges(name, cuts, points, missing=None, special=None, unseen=0, **settings)
     return Feature(name=name, type="number", bins=bins + _other_bins(missing, special, unseen), **settings)
 
 
-def categories(name, groups, missing=None, special=None, unseen=0, type="text", **settings):
+def categories(name, groups, missing=None, special=None, unseen=0, type="text", other=None, **settings):
     """`groups` maps a value, or a tuple of them, to points."""
     bins = [
         Bin(kind="category", values=v if isinstance(v, tuple) else (v,), points=p) for v, p in groups.items()
     ]
+    bins += [] if other is None else [Bin(kind="other", points=other)]
     return Feature(name=name, type=type, bins=bins + _other_bins(missing, special, unseen), **settings)
 
 
@@ -159,12 +160,16 @@ def features(draw, name, points, texts=AWKWARD_TEXT):
     for group in filter(None, (values[i::groups] for i in range(groups))):
         special = shape in ("ranges", "whole") or draw(st.integers(0, 5)) == 0
         shapes.append({"kind": "special" if special else "category", "values": group})
+    if shape not in ("ranges", "whole") and draw(st.integers(0, 2)) == 0:
+        shapes.append({"kind": "other"})
     shapes += [{"kind": "missing"}] * draw(st.integers(0, 1))
     codes = st.sampled_from([None, None, None, "R1", "R2", texts[-1]])
     per_bin = codes if draw(st.integers(0, 3)) == 0 else st.none()
     counts = st.integers(0, 1000)
     bins = [Bin(**each, points=draw(points), count=draw(counts), reason=draw(per_bin)) for each in shapes]
-    bins.append(Bin(kind="unseen", points=None if draw(st.integers(0, 9)) == 0 else draw(points)))
+    unseen_points = None if draw(st.integers(0, 9)) == 0 else draw(points)
+    unseen_code = draw(st.sampled_from([None, None, f"{name} unseen", f"{name} unseen", "R1"]))
+    bins.append(Bin(kind="unseen", points=unseen_points, reason=unseen_code))
     return Feature(
         name=name,
         type=type,

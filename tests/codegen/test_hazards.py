@@ -9,6 +9,8 @@ import pytest
 import scoresql
 from scoresql.card import Scale
 from scoresql.codegen.dialects import COLLATED, NORMALISED
+from scoresql.codegen.relation import Relation
+from scoresql.codegen.scores import unseen_sql
 from scoresql.codegen.writer import Sql, Writer
 from scoresql.errors import OptionError
 from scoresql.support import cells
@@ -289,3 +291,23 @@ def test_many_categories_are_looked_up_on_duckdb(engine, missing):
     assert ("LIST_POSITION" in sql) == (engine.dialect == "duckdb")
     expected = [*(points for group, points in levels.items() for _ in group), -9, -9, missing or -9]
     assert [row["score"] for row in engine.query(f"{sql} ORDER BY id")] == expected
+
+
+@pytest.mark.parametrize("match", ["exact", "normalised"])
+@pytest.mark.parametrize("levels", [1, 80])
+def test_an_other_bin_takes_unlisted_values_but_not_null(engine, match, levels):
+    feature = categories("x", {f"v{n}": 1 for n in range(levels)}, other=5, unseen=-4, match=match)
+    assert scores(engine, feature, ["v0", "new", None, ""]) == [1, 5, -4, 5 if match == "exact" else -4]
+    assert scores(engine, feature, ["v0", "new", None], column="n_unseen") == [0, 0, 1]
+
+
+def test_an_other_bin_of_numbers(engine):
+    feature = categories("x", {1: 1}, other=5, unseen=-4, type="number")
+    assert scores(engine, feature, [1.0, 2.0, None, NAN]) == [1, 5, -4, -4]
+
+
+def test_unseen_values_are_listed_as_the_table_writes_them(database):
+    card = card_of(categories("flag", {True: 1}, type="boolean"), categories("code", {1: 1}, type="number"))
+    database.load(pa.table({"flag": ["Y", "Maybe"], "code": pa.array([1, 0.7], pa.float32())}))
+    relation = Relation(Writer(database.dialect), Sql("loans"), kinds={"code": "float32"})
+    assert [row["spelling"] for row in database.query(unseen_sql(card, relation, 5))] == ["Maybe", "0.7"]

@@ -98,11 +98,12 @@ class MySQL(SQLite):
         # This collation ignores case, accents and spaces at the end.
         self.execute(f"CREATE DATABASE {name} COLLATE utf8mb4_unicode_ci")
         self.execute(f"USE {name}")
-        self.execute("SET time_zone = '+00:00'")
         atexit.register(self.execute, f"DROP DATABASE {name}")
 
     def load(self, table, name="loans"):
+        self.execute("SET time_zone = '+00:00'")
         super().load(finite(table), name)
+        self.execute("SET time_zone = '-05:00'")
 
     def stored(self, value):
         return value
@@ -263,7 +264,7 @@ class GoogleSQL:
         language.product_mode = types.ProductMode.PRODUCT_EXTERNAL
         builtin = types.ZetaSQLBuiltinFunctionOptions(language_options=language)
         self.catalog = api.CatalogBuilder("tests").with_builtin_functions(builtin).build()
-        self.options = types.AnalyzerOptions(language_options=language, default_timezone="UTC")
+        self.options = types.AnalyzerOptions(language_options=language, default_timezone="America/New_York")
         self.api, self.tables, self.version = api, {}, version("zetasql")
 
     def load(self, table, name="loans"):

@@ -49,3 +49,9 @@ def test_another_adapter_can_read_the_project_but_not_run_it(rendered):
     assert len(rendered("oracle", execute=False)) == 9
     with pytest.raises(RuntimeError, match="adding --dialect oracle"):
         rendered("oracle")
+
+
+def test_the_probes_have_no_with_inside_a_with(rendered):
+    """Redshift does not allow one."""
+    query = sqlglot.parse_one(rendered("redshift")["card_equals_python"], "redshift")
+    assert len(list(query.find_all(sqlglot.exp.With))) == 1

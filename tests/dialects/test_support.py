@@ -61,7 +61,8 @@ def test_the_table_names_the_version_that_ran(warehouse):
 @pytest.mark.parametrize("query", QUERIES)
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_sqlglot_reads_one_select(dialect, query):
-    (parsed,) = sqlglot.parse(QUERIES[query](dialect), dialect)
+    *before, parsed = sqlglot.parse(QUERIES[query](dialect), dialect)
+    assert bool(before) == ((dialect, query) == ("redshift", "check"))
     assert isinstance(parsed, exp.Select)
 
 
@@ -105,3 +106,21 @@ def test_a_name_that_the_engine_cannot_take_is_refused(dialect, name):
     card = card_of(ranges(name, [5], [1, 2]))
     with pytest.raises(OptionError, match="ename"):
         scoresql.to_sql(card, dialect, "t")
+
+
+def test_snowflakes_client_finds_no_template_in_values_or_names():
+    card = card_of(categories("R&D <% x", {"Food && Drink": 1, "<% a %>": 2}, baseline=1))
+    sql = scoresql.to_sql(card, "snowflake", "risk.P&L", ["a&b"], points=True, reasons=1)
+    assert not re.search("&|<%", sql + scoresql.verify_sql(card, "snowflake"))
+    assert "'Food ' || CHR(38) || CHR(38) || ' Drink'" in sql
+    assert r"""IDENTIFIER('src."R\x26D \x3c% x"')""" in sql
+    assert r"""FROM IDENTIFIER('"RISK"."P\x26L"') AS src""" in sql
+    assert sqlglot.parse_one(sql, "snowflake").named_selects[0] == "A_B"
+
+
+def test_redshifts_check_reads_its_probes_from_temporary_tables():
+    *statements, query = sqlglot.parse(scoresql.verify_sql(LOANS, "redshift"), "redshift")
+    created = [each for each in statements if isinstance(each, exp.Create)]
+    assert len(created) == 4
+    assert all(each.find(exp.TemporaryProperty) for each in created)
+    assert {each.this.name for each in created} <= {table.name for table in query.find_all(exp.Table)}

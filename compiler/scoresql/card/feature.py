@@ -14,7 +14,7 @@ from scoresql.support.kinds import ValueType as ValueType
 MAX_BINS = 1_000
 MAX_CATEGORIES = 10_000
 
-BinKind = Literal["range", "category", "special", "missing", "unseen"]
+BinKind = Literal["range", "category", "special", "other", "missing", "unseen"]
 Match = Literal["exact", "normalised"]
 PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
 
@@ -62,6 +62,7 @@ class Bin(Frozen):
 class Feature(Frozen):
     """One input column. A value meets the bins in this order: missing, special, range or category, unseen.
 
+    An "other" bin takes the place of the unseen bin for every value that is neither listed nor missing.
     A feature with no missing bin sends NULL to its unseen bin.
     """
 
@@ -91,7 +92,8 @@ class Feature(Frozen):
         problems = {
             "needs exactly one unseen bin": kinds["unseen"] != 1,
             "has more than one missing bin": kinds["missing"] > 1,
-            "has both ranges and categories": kinds["range"] and kinds["category"],
+            "has more than one other bin": kinds["other"] > 1,
+            "has both ranges and categories": kinds["range"] and kinds["category"] + kinds["other"],
             "has ranges, so its type must be number": kinds["range"] and self.type != "number",
             "is not text, so it takes no match": self.match != "exact" and self.type != "text",
             "has ranges that do not run in order, without gap or overlap, from -inf to inf": (
@@ -127,6 +129,11 @@ class Feature(Frozen):
         return next((i for i, bin in enumerate(self.bins) if bin.kind == "missing"), self.unseen_index)
 
     @cached_property
+    def other_index(self) -> int:
+        """The bin that takes a value that is not listed."""
+        return next((i for i, bin in enumerate(self.bins) if bin.kind == "other"), self.unseen_index)
+
+    @cached_property
     def range_indexes(self) -> tuple[int, ...]:
         return tuple(i for i, bin in enumerate(self.bins) if bin.kind == "range")
 
@@ -137,7 +144,7 @@ class Feature(Frozen):
 
     @cached_property
     def spelling_indexes(self) -> dict[str, int]:
-        """The bin of each normalised text, for text that `value_indexes` lacks. Any other text is unseen."""
+        """The bin of each normalised text, for text that `value_indexes` lacks. The rest take `other_index`."""
         if self.match == "exact" and self.type != "boolean":
             return {}
         listed = {value_text(value): index for value, index in self.value_indexes.items()}
@@ -154,20 +161,24 @@ class Feature(Frozen):
         for claims in (others, own):
             claimed: dict[str, int] = {}
             for text, index in claims:
-                claimed[text] = index if claimed.get(text, index) == index else self.unseen_index
+                claimed[text] = index if claimed.get(text, index) == index else self.other_index
             indexes |= claimed
-        return {text: index for text, index in indexes.items() if index != self.unseen_index}
+        return {text: index for text, index in indexes.items() if index != self.other_index}
 
     def text_index(self, text: str) -> int:
         """The bin that this text takes, in a feature of categories or flags."""
         if text in self.value_indexes:
             return self.value_indexes[text]
-        return self.spelling_indexes.get(cells.normalised(text), self.unseen_index)
+        return self.spelling_indexes.get(cells.normalised(text), self.other_index)
+
+    @property
+    def _takes_any_value(self) -> bool:
+        return bool(self.ranges) or self.other_index != self.unseen_index
 
     @property
     def can_be_unseen(self) -> bool:
-        """Ranges take every number, so with a missing bin beside them nothing is left over."""
-        return not self.ranges or self.missing_index == self.unseen_index
+        """With a missing bin beside ranges or an other bin, nothing is left over."""
+        return not self._takes_any_value or self.missing_index == self.unseen_index
 
     @cached_property
     def live_indexes(self) -> tuple[int, ...]:
@@ -207,7 +218,7 @@ class Feature(Frozen):
         if bin.values:
             return ", ".join(map(_shown, bin.values))
         if bin.kind == "unseen" and self.missing_index == self.unseen_index:
-            return "missing (unseen)" if self.ranges else "unseen or missing"
+            return "missing (unseen)" if self._takes_any_value else "unseen or missing"
         if bin.kind != "range":
             return bin.kind
         opening, closing = "[)" if self.closed == "left" else "(]"

@@ -94,7 +94,7 @@ class Input:
 
     def _tests(self) -> float:
         """How many tests the average row needs, if the commonest category comes first."""
-        rows = [*self._counts.values(), self.feature.counts[self.feature.unseen_index]]
+        rows = [*self._counts.values(), self.feature.counts[self.feature.other_index]]
         return sum(rank * count for rank, count in enumerate(rows, 1)) / (sum(rows) or 1)
 
     @cached_property
@@ -163,7 +163,7 @@ class Input:
     def _category_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature, counts = self.feature, self._counts
         null = self._arm(form("{0} IS NULL", self.value), feature.missing_index, results)
-        nulls = [null] if feature.missing_index != feature.unseen_index or not counts else []
+        nulls = [null] if feature.missing_index != feature.other_index or not counts else []
         if self._position:
             arms = [
                 self._arm(form("{0} <= {1}", self._position, end), i, results) for i, _, end in self._runs
@@ -179,7 +179,8 @@ class Input:
                 arms.append(self._arm(self._equals(rest), index, results))
 
         if self._read_as == "number":
-            unlisted = Arm(self._writer.is_number(self.value), results[feature.unseen_index], Sql("unseen"))
+            note = Sql(feature.bins[feature.other_index].kind)
+            unlisted = Arm(self._writer.is_number(self.value), results[feature.other_index], note)
             return [*arms, unlisted, self._arm(None, feature.missing_index, results)]
         ahead = sum(counts[value] > feature.counts[feature.missing_index] for value in common)
         ahead = 0 if self._writer.dialect.null_first else ahead
@@ -188,12 +189,12 @@ class Input:
     def _unlisted_arms(self, results: Sequence[Sql]) -> list[Arm]:
         """The last arms. Only text that has matched nothing so far is normalised, and looked up again."""
         writer, spellings = self._writer, self.feature.spelling_indexes
-        last = self._arm(None, self.feature.unseen_index, results)
+        last = self._arm(None, self.feature.other_index, results)
         if self._read_as != "text" or not spellings:
             return [last]
         text, otherwise = (
             writer.transpiled(dialects.NORMALISED, x=self._text),
-            results[self.feature.unseen_index],
+            results[self.feature.other_index],
         )
         keys, found = list(map(writer.text, spellings)), [results[index] for index in spellings.values()]
         note = Sql("other spellings: A to Z in lower case, no-break spaces as spaces, and the ends trimmed")

@@ -56,6 +56,8 @@ class Dialect:
     name_bytes: int = 255
     unfit_in_names: str = ""
     """Characters that a column's name cannot hold."""
+    template_marks: str = "(?!)"
+    """A pattern for the characters that the engine's own client takes for a template, even between quotes."""
     national_literals: bool = False
     doubles_quotes: bool = False
     """Whether to write '' where sqlglot writes a backslash and a quote, which not every client reads."""
@@ -70,12 +72,16 @@ class Dialect:
     """Whether a subquery may have a WITH of its own."""
     lateral_ctes: bool = True
     """Whether a LATERAL subquery may be as complex as the scoring query."""
+    runs_constants: bool = True
+    """Whether a query that reads no table runs on the same nodes as any other."""
     null_first: bool = False
     """Whether testing for NULL first is faster than letting it fall through to ELSE."""
     nesting_cost: float = 0.5
     """What entering a nested CASE costs a row, counted in comparisons."""
     fence: str = ""
     """Ends a CTE whose columns would otherwise be computed again for each use."""
+    ranking_join: str = ""
+    """The lateral join that ranks reasons, where there is no `fence` and an expression's size is limited."""
     twice: bool = False
     """Whether to write each computed integer as `x | x`. Spark puts a step in one Java method, which is not
     compiled once it passes 8,000 bytes, but gives a repeated expression a method of its own."""
@@ -130,6 +136,8 @@ _SNOWFLAKE = {
 }
 _BIGQUERY = {
     COLLATED: "CAST(CAST(CAST($value AS STRING) AS BYTES) AS STRING)",  # Bytes have no collation.
+    # JSON is the one form that every type of time has, and that writes a zoned one in UTC.
+    UTC_TIME: "CAST(RTRIM(JSON_VALUE(TO_JSON_STRING($time)), 'Z') AS DATETIME)",
 }
 _SPARK = {
     # Bytes have no collation. Unlike COLLATE, this also runs before Spark 4.
@@ -144,7 +152,8 @@ _SPARK = {
 _REDSHIFT = {
     COLLATED: "COLLATE(CAST($value AS VARCHAR(MAX)), 'case_sensitive')",
     QUOTIENT: "$x / $y",
-    UTC_TIME: "(TIMESTAMP '1970-01-01' + DATE_PART(EPOCH, $time) * INTERVAL '1 second')",
+    # DATE_PART takes no zoned timestamp, so it would first be cast in the session's zone.
+    UTC_TIME: "(TIMESTAMP '1970-01-01' + EXTRACT(EPOCH FROM $time) * INTERVAL '1 second')",
     MONTHS_BEFORE: "DATEADD(MONTH, -$months, $x)",  # An interval of months cannot be applied to a column.
 }
 _TRINO = {
@@ -168,7 +177,11 @@ _MYSQL = {
         "TRIM(REPLACE($x, CHAR(0xC2A0 USING utf8mb4), ' '))",
     ),
     ITEM: "ELT($position, $items)",
-    UTC_TIME: "CAST($time AS DATETIME(6))",
+    # Only JSON tells a TIMESTAMP, which has a zone, from a DATETIME.
+    UTC_TIME: "CASE WHEN JSON_TYPE(JSON_EXTRACT(JSON_ARRAY($time), '$[0]')) = 'TIMESTAMP' "
+    "THEN TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP($time) SECOND "
+    "ELSE CAST($time AS DATETIME(6)) END",
+    MONTH_NUMBER: "EXTRACT(YEAR FROM $x) * 12 + EXTRACT(MONTH FROM $x)",  # YEAR is unsigned.
     # sqlglot counts periods from the year 0, whose weeks start on Sunday.
     **_period_starts(
         "DATE($x)",
@@ -239,7 +252,14 @@ _ROWS = [
         # A plain 0 needs a cast, which the planner takes for a real offset when it decides on parallelism.
         fence="OFFSET CAST('0' AS BIGINT)",
     ),
-    Dialect("snowflake", _SNOWFLAKE, name_case="upper", doubles_quotes=True, lateral_ctes=False),
+    Dialect(
+        "snowflake",
+        _SNOWFLAKE,
+        name_case="upper",
+        template_marks="&|<(?=%)",
+        doubles_quotes=True,
+        lateral_ctes=False,
+    ),
     Dialect("bigquery", _BIGQUERY, unfit_in_names='!"$()*,./;?@[\\]^`{}~'),
     Dialect("spark", _SPARK, twice=True),
     # A schema's default collation reaches casts and constants too.
@@ -251,6 +271,7 @@ _ROWS = [
         doubles_quotes=True,
         text_end=".",
         casts_booleans_to_text=False,
+        runs_constants=False,
         fence="OFFSET 0",
     ),
     Dialect("trino", _TRINO),
@@ -271,6 +292,7 @@ _ROWS = [
         has_infinity=False,
         deepest_case=8,
         nested_ctes=False,
+        ranking_join="CROSS APPLY",
     ),
 ]
 DIALECTS = {row.name: row for row in _ROWS}

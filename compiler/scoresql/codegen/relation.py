@@ -35,7 +35,7 @@ class Relation:
                 f"{self.writer.dialect.name} allows no {min(unfit)!r} in a column's name, as in {stored!r}. "
                 "Map it to the column that holds it with columns=, or rename it and train again."
             )
-        return form("src.{0}", self.writer.quoted(stored))
+        return self.writer.reference(form("src.{0}", self.writer.quoted(stored)))
 
     def column(self, name: str) -> Sql:
         """A column as the type that was asked of it."""

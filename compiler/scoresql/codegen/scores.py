@@ -19,11 +19,24 @@ _BAND_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}
 
 @dataclass(frozen=True)
 class Gaps:
-    """Text that opens the select list of the first step, the middle ones and the last, for dbt to fill in."""
+    """The text around the query's own. dbt fills it with tags."""
 
-    first: Sql
-    middle: Sql
-    last: Sql
+    first: Sql = Sql("")
+    """Opens the select list of the first step; `middle` and `last` open those of the others."""
+    middle: Sql = Sql("")
+    last: Sql = Sql("")
+    prefix: Sql = Sql("card")
+    """Starts each step's name."""
+    opening: Sql = Sql("WITH ")
+    before_last: Sql = Sql("")
+    closing: Sql = Sql("")
+
+    @classmethod
+    def as_ctes(cls, prefix: Sql) -> "Gaps":
+        """For the query as CTEs within a larger WITH. The last is `<prefix>_scores`."""
+        return cls(
+            prefix=prefix, opening=Sql(""), before_last=form(",\n{0}_scores AS (", prefix), closing=Sql("\n)")
+        )
 
 
 @dataclass(frozen=True)
@@ -35,13 +48,6 @@ class ScoresQuery:
     results: list[Selected | Case]
 
     def sql(self, gaps: Gaps | None = None) -> Sql:
-        return self._render(prefix=Sql("card"), whole=True, gaps=gaps)
-
-    def ctes_sql(self, prefix: Sql) -> Sql:
-        """The query as CTEs within a larger WITH. The last is `<prefix>_scores`."""
-        return self._render(prefix=prefix, whole=False, gaps=None)
-
-    def _render(self, **layout: object) -> Sql:
         card, scale = self.packing.card, self.packing.card.scale
         return render(
             "scores",
@@ -50,7 +56,7 @@ class ScoresQuery:
             unit=10**card.decimals,
             marker=self.packing.marker if self.packing.markers else None,
             **vars(self),
-            **layout,
+            gaps=gaps or Gaps(),
         )
 
 

@@ -25,6 +25,7 @@ class Step:
     columns: list[Selected | Case] = field(default_factory=list)
     reused: bool = False
     """Whether later steps use a column more than once, so that it must not be inlined."""
+    join: Sql | None = None
 
 
 def total(terms: Sequence[Sql]) -> Sql:

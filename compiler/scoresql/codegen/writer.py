@@ -22,7 +22,7 @@ _NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|[^."`]+'
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # Server settings change what a backslash means, editors and shells rewrite line ends, and Spark and sqlcmd
 # fill in ${x} and $(x) even between quotes.
-_FRAGILE = re.compile(r"([\x01-\x1f\x7f\\]|\$(?=[{(]))")
+_FRAGILE = r"[\x01-\x1f\x7f\\]|\$(?=[{(])"
 # On BigQuery a column named like the step that holds it would stand for the whole row.
 _STEP_NAME = re.compile(
     r"(card|baseline|double|float|bigint|decimal)_(inputs|points|total|codes|packs|reason_[0-9]+)",
@@ -91,6 +91,7 @@ class Writer:
             raise OptionError(f"There is no case {case!r}. Choose from {listing(get_args(NameCase))}.")
         self.dialect = get_dialect(dialect)
         self.case = case or self.dialect.name_case
+        self._fragile = re.compile(f"({_FRAGILE}|{self.dialect.template_marks})")
         self._sqlglot = sqlglot.Dialect.get_or_raise(self.dialect.name)
         self._generator = self._sqlglot.generator(unsupported_level=sqlglot.ErrorLevel.RAISE)
 
@@ -127,6 +128,7 @@ class Writer:
     def fitted(self, name: str) -> str:
         """A name for a column of ours, cut to the engine's limit in a way that keeps it distinct."""
         name = "".join("_" if each in self.dialect.unfit_in_names else each for each in name)
+        name = re.sub(self.dialect.template_marks, "_", name)
         raw = name.encode()
         if len(raw) > self.dialect.name_bytes:
             stem = raw[: self.dialect.name_bytes - 7].decode(errors="ignore")
@@ -151,7 +153,16 @@ class Writer:
         return parts
 
     def table(self, name: str) -> Sql:
-        return joined(map(self.quoted, self.table_parts(name)), ".")
+        return self.reference(joined(map(self.quoted, self.table_parts(name)), "."))
+
+    def reference(self, name: Sql) -> Sql:
+        """A table's or column's full name, as text with escapes if a client would take it for a template."""
+        if not re.search(self.dialect.template_marks, name):
+            return name
+        escaped = re.sub(
+            self.dialect.template_marks, lambda mark: rf"\x{ord(mark[0]):02x}", self._literal(name)
+        )
+        return form("IDENTIFIER({0})", Sql(escaped))
 
     def cast(self, value: Sql, to: str) -> Sql:
         """`to` is sqlglot's name for a type, such as DOUBLE, BIGINT or TEXT."""
@@ -160,7 +171,7 @@ class Writer:
     def text(self, value: str) -> Sql:
         pieces = [
             self.transpiled("CHR($code)", code=ord(piece)) if position % 2 else self._literal(piece)
-            for position, piece in enumerate(_FRAGILE.split(value))
+            for position, piece in enumerate(self._fragile.split(value))
             if piece or not value
         ]
         return self.concat(pieces) if len(pieces) > 1 else pieces[0]

@@ -34,6 +34,10 @@ _GAPS = Gaps(
     tag(_KEEP.format("src.{{ column }} AS scoresql_kept_{{ loop.index }}")),
     tag(_KEEP.format("scoresql_kept_{{ loop.index }}")),
     tag(_KEEP.format("scoresql_kept_{{ loop.index }} AS {{ column }}")),
+    prefix=tag('{{ ctes or "card" }}'),
+    opening=tag("{% if not ctes %}WITH {% endif %}"),
+    before_last=tag("{% if ctes %},\n{{ ctes }}_scores AS ({% endif %}"),
+    closing=tag("{% if ctes %}\n){% endif %}"),
 )
 
 
@@ -119,8 +123,8 @@ def _probes_sql(plan: Plan, writer: Writer) -> Sql:
     def scorer(probes: Probes, prefix: Sql) -> Sql:
         columns = [writer.quoted(writer.stored(feature.name)) for feature in card.features]
         rows = probes.typed_sql(writer, form("{0}_probes", prefix), columns)
-        call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}]) }}}}")
-        return form("{0}_rows AS (\n  {1}\n),\n{0}_scores AS (\n{2}\n)", prefix, rows, call)
+        call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}], ctes='{prefix}') }}}}")
+        return form("{0}_rows AS (\n  {1}\n),\n{2}", prefix, rows, call)
 
     return check_sql(card, writer, scorer, storages_for(card, _STORAGES), plan.points, plan.reasons, False)
 

@@ -44,7 +44,7 @@ def _overwrite(indexes: Indexes, where: NDArray[np.bool_], new: int | Indexes) -
 
 def _range_indexes(feature: Feature, numbers: Floats) -> Indexes:
     if not feature.ranges:
-        return np.full(len(numbers), feature.unseen_index, np.int16)
+        return np.full(len(numbers), feature.other_index, np.int16)
     left = feature.closed == "left"
     if len(feature.cuts) > _FEW:
         ranks = np.searchsorted(feature.cuts, numbers, "right" if left else "left").astype(np.int16)
@@ -67,7 +67,7 @@ def _text_indexes(feature: Feature, text: Column) -> Indexes:
             parts.append(np.append(levels, np.int16(feature.missing_index)).take(rows))
         return np.concatenate(parts)
     known = pa.array([*map(value_text, feature.value_indexes), None], text.type)
-    bins = np.array([*feature.value_indexes.values(), feature.missing_index, feature.unseen_index], np.int16)
+    bins = np.array([*feature.value_indexes.values(), feature.missing_index, feature.other_index], np.int16)
     positions = pc.index_in(text, value_set=known)
     indexes: Indexes = bins.take(positions.fill_null(len(known)).to_numpy())
     if positions.null_count and feature.spelling_indexes:

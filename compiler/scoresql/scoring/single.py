@@ -82,7 +82,7 @@ def _bin_index(feature: Feature, value: Any) -> int:
     if value in feature.value_indexes:
         return feature.value_indexes[value]
     if not feature.ranges:
-        return feature.unseen_index
+        return feature.other_index
     return feature.range_indexes[
         (bisect_right if feature.closed == "left" else bisect_left)(feature.cuts, value)
     ]

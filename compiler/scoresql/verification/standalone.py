@@ -9,7 +9,7 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.card.base import number_text
 from scoresql.card.outputs import check_outputs, usual_reasons
-from scoresql.codegen.scores import scores_query
+from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.scoring.batch import card_indexes, score_columns
 from scoresql.verification.mismatches import PD_TOLERANCE
@@ -35,14 +35,17 @@ class _Output:
 
 @takes_card
 def verify_sql(card: Card, dialect: str) -> str:
-    """One SELECT that reads no table. It lists where SQL differs from Python, or says that all rows agree."""
+    """A SELECT, over none of your tables, that lists where SQL differs from Python or says that all agree.
+
+    On Redshift, earlier statements put the probes in temporary tables, so that compute nodes score them.
+    """
     writer, reasons = Writer(dialect), usual_reasons(card)
     check_outputs(card, (), True, reasons)
 
     def scorer(probes: Probes, prefix: Sql) -> Sql:
         relation = probes.relation(writer, form("{0}_probes", prefix))
         keep = {"scoresql_probe": relation.raw("scoresql_probe")}
-        return scores_query(card, relation, keep, True, reasons).ctes_sql(prefix)
+        return scores_query(card, relation, keep, True, reasons).sql(Gaps.as_ctes(prefix))
 
     return str(check_sql(card, writer, scorer, storages_for(card), True, reasons, verdict=True))
 
