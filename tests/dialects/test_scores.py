@@ -9,7 +9,7 @@ import scoresql
 from scoresql.errors import OptionError
 from tests.cards import card_of, categories, ranges
 from tests.codegen.typed import python_scores, scores_sql
-from tests.dialects.engines import ENGINES, finite, started
+from tests.dialects.engines import ENGINES, finite, largest_method, started
 from tests.test_parity import assert_same, cards_with_rows
 
 EXAMPLES = {"sqlite": 100, "mysql": 100, "clickhouse": 60, "spark": 25, "trino": 40, "bigquery": 40}
@@ -82,3 +82,17 @@ def test_a_blank_that_sqlite_imported_as_text_is_missing():
     engine.load(pa.table({"x": ["", "0", "7.5"]}))
     sql = scoresql.to_sql(card_of(ranges("x", [5], [1, 2], missing=9)), "sqlite", "loans")
     assert [row["score"] for row in engine.query(sql)] == [9, 1, 2]
+
+
+@pytest.mark.parametrize("levels", [5, 40, 400])
+def test_spark_can_compile_the_lookup_of_other_spellings(levels):
+    engine = started("spark")
+    groups = {tuple(f"Level {n}" for n in range(group, levels, 5)): group for group in range(5)}
+    texts = [categories(f"text{n}", groups, missing=1, match="normalised", baseline=3) for n in range(15)]
+    flags = [
+        categories(f"flag{n}", {True: 1, False: 2}, missing=0, type="boolean", baseline=2) for n in range(5)
+    ]
+    card = card_of(*texts, *flags, *(ranges(f"x{n}", range(5), range(6), baseline=3) for n in range(30)))
+    values = {"text": "LEVEL 1", "boolean": True, "number": 1.0}
+    engine.load(pa.table({feature.name: [values[feature.type]] for feature in card.features}))
+    assert largest_method(engine.execute(scoresql.to_sql(card, "spark", "loans", reasons=4))) < 8000

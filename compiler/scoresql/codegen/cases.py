@@ -204,7 +204,7 @@ class Input:
             return [Arm(None, form("COALESCE({0}, {1})", picked, otherwise), note)]
         if len(keys) <= _MOST_ARMS:
             whens = [form("WHEN {0} THEN {1}", *pair) for pair in zip(keys, found, strict=True)]
-            return [Arm(None, form("CASE {0} {1}ELSE {2} END", text, _lines(whens, ""), otherwise), note)]
+            return [Arm(None, form("CASE {0}{1}ELSE {2} END", text, _lines(whens, ""), otherwise), note)]
         lists: dict[Sql, list[Sql]] = {}
         for key, result in zip(keys, found, strict=True):
             lists.setdefault(result, []).append(key)

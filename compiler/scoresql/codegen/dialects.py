@@ -143,6 +143,9 @@ _SPARK = {
     # Bytes have no collation. Unlike COLLATE, this also runs before Spark 4.
     COLLATED: "CAST(CAST(CAST($value AS STRING) AS BINARY) AS STRING)",
     ROW_TEXT: "TO_JSON(STRUCT($row.*))",
+    # A CASE would repeat its operand's code in every arm.
+    SPELLING_POSITION: "ARRAY_POSITION(ARRAY($items), "
+    f"TRIM(TRANSLATE($x, '{NORMALISED_FROM}', '{NORMALISED_TO}')))",
     ITEM: "GET(ARRAY($items), CAST($position AS INT) - 1)",
     UTC_TIME: "CASE WHEN TYPEOF($time) = 'timestamp' THEN TIMESTAMP_NTZ '1970-01-01 00:00:00' "
     "+ INTERVAL '1' SECOND * UNIX_SECONDS(CAST($time AS TIMESTAMP)) ELSE CAST($time AS TIMESTAMP_NTZ) END",
