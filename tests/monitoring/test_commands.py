@@ -126,3 +126,24 @@ def test_latest_goes_back_only_until_it_has_enough_rows():
     frame = pd.DataFrame({"period": months, "row_count": [500, 60, 60, 60], "status": "stable"})
     assert latest(frame)["period"].tolist() == list(months[2:])
     assert latest(frame.drop(columns="status"))["period"].tolist() == list(months[3:])
+
+
+def test_a_schedulers_checks_from_python():
+    failed = scoresql.run_checks(CARD, LATER, "applied", target="bad")
+    assert not failed and failed.problems[0].startswith("shifted: 'age'")
+    pd.testing.assert_frame_equal(failed.stability, scoresql.monitor(CARD, LATER, "applied"))
+    pd.testing.assert_frame_equal(failed.performance, scoresql.performance(CARD, LATER, "bad", "applied"))
+    assert scoresql.run_checks(CARD, LATER, "applied", latest=True).ok
+    wrong = LATER.append_column("s", [[0] * len(LATER)])
+    checks = scoresql.run_checks(CARD, wrong, "applied", latest=True, stored="s")
+    assert len(checks.stored) == 1 and "stored scores are not" in checks.problems[0]
+    assert {"psi", "mismatches"} <= set(checks.table())
+
+
+def test_rows_that_were_never_scored_fail_the_check(monitor, tmp_path):
+    table = LATER.append_column("key", [list(range(len(LATER)))])
+    scoresql.write_scores(CARD, table.slice(5), output=tmp_path / "scores.parquet", keep=["key"])
+    options = ["--stored", "score", "--stored-in", tmp_path / "scores.parquet", "--key", "key"]
+    code, _, err = monitor(*options, table=table)
+    assert code == 1 and "5 rows have no stored score" in err
+    assert monitor(*options, "--allow-not-stored", table=table)[0] == 0

@@ -1,7 +1,8 @@
-"""The ways in which commands print their results."""
+"""How commands show their results. Libraries load on use, to keep `--help` quick."""
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 import tempfile
@@ -17,7 +18,11 @@ from scoresql.support.progress import inform
 if TYPE_CHECKING:
     import pandas as pd
 
+    from scoresql.card import Card
+
 _PREVIEW_ROWS = 20
+_MOST_CHANGES = 12
+_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
 class Format(StrEnum):
@@ -51,11 +56,8 @@ def print_frame(
     if format is Format.JSON:
         print_text(frame.to_json(orient="records", date_format="iso", double_precision=15, force_ascii=False))
     elif format is Format.CSV:
-        print_text(
-            frame.map(_inert).to_csv(index=False, lineterminator="\n").removesuffix("\n")
-            if frame.size
-            else ",".join(frame.columns)
-        )
+        inert = frame.rename(columns=_inert).map(_inert)
+        print_text(inert.to_csv(index=False, lineterminator="\n").removesuffix("\n"))
     else:
         print_renderable(_table(frame, styles or {}))
 
@@ -69,6 +71,7 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
         if not sys.stdout.isatty():
             with result.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.flush()
             return
         import pandas as pd
 
@@ -79,10 +82,24 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
         inform(f"These are the first {_PREVIEW_ROWS} rows. Use -o FILE or a pipe for all of them.")
 
 
+def save_card(card: Card, output: Path, replace: bool, changed_from: Card | None = None) -> None:
+    from scoresql.card.changes import card_changes
+
+    card.save(output, replace)
+    changes = card_changes(changed_from, card) if changed_from else []
+    for change in changes[:_MOST_CHANGES]:
+        inform(change)
+    if len(changes) > _MOST_CHANGES:
+        inform(f"... and {len(changes) - _MOST_CHANGES} more changes, which `scoresql compare` lists.")
+    inform(f"Wrote card {card.fingerprint} to {output}.")
+
+
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if formula and cell.strip("+-0123456789., ") else cell
+    """A spreadsheet would run text that starts like a formula, and end the row at a carriage return."""
+    if not isinstance(cell, str):
+        return cell
+    formula = re.match(r"\t|\s*[-+=@]", cell) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", cell)
+    return "'" * bool(formula) + re.sub("\r(?!\n)", r"\\r", cell)
 
 
 def _table(frame: pd.DataFrame, styles: Mapping[str, str]) -> Any:

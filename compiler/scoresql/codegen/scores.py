@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scoresql.card import Card, Policy, Value
+from scoresql.card.arguments import woe_columns
 from scoresql.card.base import number_text
-from scoresql.card.outputs import woe_columns
 from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.dialects import COLLATED
 from scoresql.codegen.points import Points, pd_sql

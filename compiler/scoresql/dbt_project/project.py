@@ -4,18 +4,17 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
-from scoresql.card.outputs import usual_reasons
+from scoresql.card.arguments import takes_card, usual_reasons
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.dbt_project.content import files
 from scoresql.dbt_project.folder import PROJECT_FILE, Folder
 from scoresql.dbt_project.plan import Materialized, Plan
 from scoresql.monitoring.compiling import check_request
+from scoresql.sample.definition import TargetValues, trained_weight
 from scoresql.support.atomic import PathLike
 from scoresql.support.names import as_names
 from scoresql.support.progress import inform
-from scoresql.targets import trained_weight
 
 
 @takes_card
@@ -36,7 +35,7 @@ def dbt(
     every: Every | None = None,
     by: str | None = None,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
     weight: str | None = None,
     case: NameCase | None = None,
     check: bool = False,

@@ -35,6 +35,8 @@ class Label:
     words: list[Word] = field(default_factory=list)
     missing: bool = False
     rest: bool = False
+    other: bool = False
+    """Whether it is the other bin of a card that was exported."""
     special: bool = False
     """Whether the label calls its words special codes."""
     array: bool = False
@@ -45,6 +47,8 @@ class Label:
 
 SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
 NO_SCORE = "no score"
+PERCENT = "percent"
+"""The type of a number whose cuts take 13.5% as 13.5."""
 _LONGEST_RANGE = 200
 _MISSING = r"missing(?: values?)?|null|\(blank\)"
 _REST = r"else|otherwise|unseen|\*|(?:all|any) others?(?: values?)?|(?:anything|everything) else"

@@ -2,15 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scoresql.card.base import value_text
+from scoresql.data.opening import open_data
 from scoresql.data.options import ReadOptions
 from scoresql.errors import CardError, listing
 from scoresql.exchange.labels import unquoted
-from scoresql.files.text import TextSource
-from scoresql.sources import open_source
 from scoresql.support.cells import MISSING_WORDS
 from scoresql.support.progress import warn
 
@@ -30,9 +29,30 @@ _HEADERS = {
     "points": ("points", "point", "scorecard points", "score points", "partial score", "score"),
     "kind": ("kind",),
     "type": ("type",),
+    "match": ("match",),
     "reason": ("reason code", "reason"),
     "baseline": ("baseline",),
     "count": ("count",),
+}
+# These never affect a score. They only show which way the points run, so the first of each will do.
+_STATISTICS = {
+    "bad_rate": tuple(
+        f"{name}{unit}"
+        for name in ("bad rate", "badrate", "event rate", "default rate", "badprob", "bad prob", "posprob")
+        for unit in ("", " %", " (%)")
+    ),
+    "bads": ("bads", "bad", "bad count", "n bad", "event", "events", "event count", "defaults"),
+    "goods": (
+        "goods",
+        "good",
+        "good count",
+        "n good",
+        "non-event",
+        "non-events",
+        "non event",
+        "non-event count",
+    ),
+    "woe": ("woe",),
 }
 _BASE = re.compile(r"base ?(?:points?|score)|\(?intercept\)?|initial score")
 # Under a feature's name, these are more likely its categories: an offset mortgage, a constant trend.
@@ -47,9 +67,14 @@ class Row:
     points: str = ""
     kind: str = ""
     type: str = ""
+    match: str = ""
     reason: str = ""
     baseline: str = ""
     count: str = ""
+    bad_rate: str = ""
+    bads: str = ""
+    goods: str = ""
+    woe: str = ""
 
 
 @dataclass
@@ -70,10 +95,10 @@ def _plain(text: str) -> str:
 
 def _columns(names: Sequence[str], title: str) -> dict[str, str]:
     present, found = {_plain(name): name for name in names}, {}
-    for role, options in _HEADERS.items():
+    for role, options in (_HEADERS | _STATISTICS).items():
         columns = [present[each] for each in options if each in present]
         # Only our own tables have a kind, and they leave no doubt.
-        if len(columns) > 1 and role != "reason" and "kind" not in present:
+        if len(columns) > 1 and role not in ("reason", *_STATISTICS) and "kind" not in present:
             raise CardError(
                 f"In {title}, the {role} could be in any of {listing(columns)}. Remove all but one. "
                 "Tables side by side must go one below the other."
@@ -101,12 +126,13 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
 
         if {type(each) for each in table.values()} == {pd.DataFrame}:
             table = pd.concat(table.values())
-    with open_source(table, read=read) as source:
-        roles = _columns(source.names, title)
-        columns = dict(zip(roles, source.fetch({}, roles.values()).values(), strict=True))
-    delimiter = source.delimiter if isinstance(source, TextSource) else None
+    # Every row of a points table has words in it, so its header is never in doubt.
+    with open_data(table, read=replace(read or ReadOptions(), header=True)) as dataset:
+        roles = _columns(dataset.names, title)
+        columns = dict(zip(roles, dataset.read({}, roles.values()).kept.values(), strict=True))
+    delimiter = dataset.delimiter
     # A stored number is spelt with the stated mark, so that it reads back as itself.
-    mark = "." if isinstance(source, TextSource) else (read and read.decimal) or "."
+    mark = "." if dataset.is_text else (read and read.decimal) or "."
     if len(columns["bin"]) > MAX_ROWS:
         raise CardError(f"{title} has over {MAX_ROWS:,} rows, too many for a points table. Check the path.")
     cells = zip(
@@ -116,7 +142,7 @@ def read_rows(table: Any, title: str, read: ReadOptions | None) -> Rows:
         Row(f"Data row {number:,}", **dict(zip(roles, map(str.strip, row), strict=True)))
         for number, row in enumerate(cells, 1)
     ]
-    exported = "kind" in roles and any(row.kind in ("range", "unseen") for row in rows)
+    exported = "kind" in roles and any(row.kind in ("range", "other", "unseen") for row in rows)
     return _grouped(rows, Rows(roles["feature"], delimiter, exported))
 
 
