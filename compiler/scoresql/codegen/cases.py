@@ -59,7 +59,7 @@ class Input:
 
         self._is_long = self._position = None
         compared = feature.ranges and (feature.cuts or feature.value_indexes)
-        if compared and writer.has(dialects.IS_LONG) and kind in (None, "decimal"):
+        if compared and writer.has(dialects.IS_LONG) and kind != "float32":
             self._is_long = select(writer.transpiled(dialects.IS_LONG, x=column), "is_long")
         if feature.type == "text" and writer.has(dialects.POSITION) and self._tests() > _FEW_TESTS:
             position = writer.transpiled(dialects.POSITION, items=self._listing(), x=self.columns[0].sql)
