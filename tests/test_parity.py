@@ -60,11 +60,11 @@ def stored_values(feature, kind):
 
 
 @st.composite
-def cards_with_rows(draw, flags=FLAG_TYPES):
+def cards_with_rows(draw):
     card, shuffler = draw(cards()), random.Random(draw(st.integers(0, 99)))
     columns = {"id": pa.array(range(ROWS))}
     for feature in card.features:
-        kind = shuffler.choice({"text": [pa.string()], "boolean": flags}.get(feature.type, NUMBER_TYPES))
+        kind = shuffler.choice({"text": [pa.string()], "boolean": FLAG_TYPES}.get(feature.type, NUMBER_TYPES))
         values = [*stored_values(feature, kind), None]
         columns[feature.name] = pa.array(shuffler.sample(values * ROWS, ROWS), kind)
     return (
@@ -101,7 +101,7 @@ def test_sql_equals_python(engine, case, typed):
 
 
 @settings(max_examples=100)
-@given(case=cards_with_rows(flags=[pa.bool_()]))
+@given(case=cards_with_rows())
 def test_one_applicant_equals_the_table(case):
     card, table, options = case
     singly = [scoresql.score_one(card, row, **options) for row in applicants(table)]
@@ -109,7 +109,7 @@ def test_one_applicant_equals_the_table(case):
 
 
 @settings(max_examples=25)
-@given(case=cards_with_rows(flags=[pa.bool_()]))
+@given(case=cards_with_rows())
 def test_verify_finds_no_difference(database, case):
     card, table, _ = case
     database.load(table)
@@ -119,7 +119,7 @@ def test_verify_finds_no_difference(database, case):
 
 
 @settings(max_examples=30)
-@given(case=cards_with_rows(flags=[pa.bool_()]))
+@given(case=cards_with_rows())
 def test_the_written_file_equals_python(tmp_path, case):
     card, table, options = case
     scoresql.write_scores(card, table, output=tmp_path / "scores.parquet", replace=True, **options)

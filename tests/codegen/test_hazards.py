@@ -311,3 +311,16 @@ def test_unseen_values_are_listed_as_the_table_writes_them(database):
     database.load(pa.table({"flag": ["Y", "Maybe"], "code": pa.array([1, 0.7], pa.float32())}))
     relation = Relation(Writer(database.dialect), Sql("loans"), kinds={"code": "float32"})
     assert [row["spelling"] for row in database.query(unseen_sql(card, relation, 5))] == ["Maybe", "0.7"]
+
+
+@pytest.mark.parametrize("flags", [[True, False], [1, 0], [1.0, 0.0], ["Y", "n"]], ids=str)
+def test_sql_compiled_for_a_table_passes_as_deployed(database, flags):
+    card = card_of(
+        categories("flag", {True: 1, False: 2}, type="boolean"),
+        categories("home", {"Own": 4}, match="normalised"),
+        ranges("age", [25], [10, 20]),
+    )
+    database.load(pa.table({"flag": flags, "home": ["OWN", "x"], "age": [20, 30]}))
+    sql = scoresql.to_sql(card, database.dialect, "loans", db=database.db)
+    outcome = scoresql.verify(card, "loans", db=database.db, sql=sql)
+    assert outcome.ok, str(outcome)

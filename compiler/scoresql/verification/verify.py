@@ -25,6 +25,7 @@ from scoresql.verification.probes import Probes, Storage, make_probes, storages_
 from scoresql.warehouse.duck import DuckDB
 
 _WIDE_STORAGES: tuple[Storage, ...] = ("DOUBLE", "BIGINT", "DECIMAL(15, 4)", "DECIMAL(38, 18)")
+_FLAG_STORAGES: dict[str, Storage] = {"boolean": "BOOLEAN", "text": "TEXT"}
 
 
 @takes_card
@@ -77,6 +78,8 @@ class _Check:
             runs = [(each, True) for each in storages_for(card, _WIDE_STORAGES)]
             numbers = [feature.name for feature in card.features if feature.type == "number"]
             narrow = {name: "FLOAT" for name in numbers if dataset and dataset.kind(name) == "float32"}
+            for name in [feature.name for feature in card.features if feature.type == "boolean"]:
+                narrow[name] = _FLAG_STORAGES.get(dataset.kind(name), "BIGINT") if dataset else "BOOLEAN"
         for storage, full in runs:
             probes = make_probes(card, storage, self.writer, overrides=narrow)
             relation = probes.relation(self.writer, self._rows(probes))
