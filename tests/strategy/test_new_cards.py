@@ -128,8 +128,8 @@ def test_a_blend_is_the_weighted_mean_of_log_odds(cards, share):
         for card in cards
         for cell in make_probes(card, "DOUBLE", Writer("duckdb")).columns()["x"].to_pylist()
     ]
-    if blended.features[0].match == "normalised":
-        # One feature has one rule for the spellings that no card lists.
+    if cards[0].features[0].match != cards[1].features[0].match:
+        # One feature cannot follow both rules for the spellings that no card lists.
         values = [None, *(value for card in cards for value in card.features[0].value_indexes)]
     rows = pa.table({"x": values, "y": np.arange(len(values)) % 3})
     expected = share * log_odds(cards[0], rows) + (1 - share) * log_odds(cards[1], rows)

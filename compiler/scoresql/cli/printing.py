@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoresql.cli.terminal import pause_progress
-from scoresql.support.names import printable
+from scoresql.support.names import printable, without_formula
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 _PREVIEW_ROWS = 20
 _MOST_CHANGES = 12
-_NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
 class Format(StrEnum):
@@ -95,11 +93,7 @@ def save_card(card: Card, output: Path, replace: bool, changed_from: Card | None
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula, and end the row at a carriage return."""
-    if not isinstance(cell, str):
-        return cell
-    formula = re.match(r"\t|\s*[-+=@]", cell) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", cell)
-    return "'" * bool(formula) + re.sub("\r(?!\n)", r"\\r", cell)
+    return without_formula(cell) if isinstance(cell, str) else cell
 
 
 def _table(frame: pd.DataFrame, styles: Mapping[str, str]) -> Any:

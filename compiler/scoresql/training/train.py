@@ -14,12 +14,13 @@ from threadpoolctl import ThreadpoolController
 from scoresql.card import Card, Scale
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
-from scoresql.card.record import Performance, Training
+from scoresql.card.record import Performance, RejectInference, Training
 from scoresql.card.table import points_table
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError, OptionError
 from scoresql.sample.definition import TargetValues
+from scoresql.sample.inference import fitted_calibration
 from scoresql.scoring.baseline import score_baseline
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
@@ -134,7 +135,7 @@ def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched:
         fit=spec.fit,
         development=development,
         holdout=validation,
-        rejects=developed.rejects,
+        rejects=_with_calibration(developed, card, sample.known),
         weight_scale=float(f"{developed.outcomes.weight_scale:.8g}"),
         coefficients=tuple(model.coefficients),
         candidates=developed.candidates,
@@ -159,6 +160,22 @@ def _scaled(model: Model, outcomes: Outcomes, fetched: Fetched) -> Card:
     except ValidationError as error:
         raise OptionError(f"The fit cannot be put on this scale: {first_problem(error)}.") from None
     return with_mean_baselines(card)
+
+
+def _with_calibration(developed: Developed, card: Card, known: Outcomes) -> RejectInference | None:
+    """The record of reject inference, with the lines that tie the card's scores to each group's outcomes."""
+    if not (developed.rejects and card.scale):
+        return None
+    units, unscored = total_units(card, developed.model.indexes)
+    places, levels = pd.factorize(units[~unscored], sort=True)
+    log_odds = (levels / 10**card.decimals - card.scale.offset) / card.scale.factor
+    accepts, everyone = (
+        np.array(each.take(~unscored).tally(places, 0)) for each in (known, developed.outcomes)
+    )
+    return developed.rejects.replace(
+        accepts_calibration=fitted_calibration(log_odds, *accepts),
+        rejects_calibration=fitted_calibration(log_odds, *(everyone - accepts).clip(0)),
+    )
 
 
 def _performance(card: Card, indexes: list[Indexes], outcomes: Outcomes) -> Performance:
