@@ -55,8 +55,10 @@ def test_tables_and_types_are_checked(spark):
     with pytest.raises(DatabaseError, match="nowhere"):
         scoresql.score(LOANS, "nowhere", db=spark.db)
     spark.load(ROWS.set_column(1, "age", [["1", "2", "3"]]))
-    with pytest.raises(DataError, match="'age' is of type string"):
-        scoresql.score(LOANS, "loans", db=spark.db)
+    expected = scoresql.score(LOANS, ROWS.set_column(1, "age", [[1, 2, 3]]))
+    assert sorted(scoresql.score(LOANS, "loans", db=spark.db)["score"]) == sorted(expected["score"])
+    with pytest.raises(DataError, match=r"'age' of .* holds string.*Convert it in a view"):
+        scoresql.write_scores(LOANS, "loans", db=spark.db, into="never_made")
 
 
 def test_verify(spark):
