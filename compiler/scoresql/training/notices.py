@@ -78,7 +78,10 @@ def _about_bins(classing: CoarseClassing, spec: Spec) -> list[str]:
         return []
     notices = []
     if rules.groups and (left := classing.counts[-1]):
-        notices.append(f"{name!r} has {left:,.0f} rows in none of its groups. They score as unseen.")
+        notices.append(
+            f"{name!r} has {left:,.0f} rows in none of its groups, which score as unseen. "
+            "Give it other = true to fit them."
+        )
     feature = classing.feature()
     pure = (classing.goods[:count] == 0) | (classing.bads[:count] == 0)
     for marked, what in (
