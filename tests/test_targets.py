@@ -103,7 +103,9 @@ def test_several_values_can_be_bad(cli, card, duck, tmp_path):
     several = scoresql.load(tmp_path / "card.json")
     assert several.fingerprint == card.fingerprint
     assert bad_rates(several, rows, duck) == pytest.approx([BOOK["bad"].mean()] * 3)
-    assert scoresql.train(rows, spec=several.training.spec).to_json() == several.to_json()
+    # Only the candidates' own IVs differ, since the spec has fixed their bins.
+    again = scoresql.train(rows, spec=several.training.spec)
+    assert again.replace(training=again.training.replace(candidates=several.training.candidates)) == several
     young = rows.query("age < 30")
     found = scoresql.performance(several, young, "repaid", bad_value=["default", "written off"])
     assert found["bads"][0] == (young["repaid"] == "default").sum()

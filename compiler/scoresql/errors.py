@@ -72,6 +72,10 @@ class OutputError(ScoresqlError):
     """A result cannot be written where it was asked for."""
 
 
+def rows_text(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
 def listing(items: Iterable[object], most: int = 8) -> str:
     """Quote the first few items, and count the rest."""
     every = list(items)

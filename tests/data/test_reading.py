@@ -192,7 +192,7 @@ def fetched(path, need=None, **read):
     """The column x as a task needs it or, with no need, as training reads it."""
     with open_data(path, read=ReadOptions(**read)) as dataset:
         if need is None:
-            content, stray = classify(dataset.read({"x": "stored"}).needed)["x"]
+            content, stray, _ = classify(dataset.read({"x": "stored"}).needed)["x"]
             if stray:
                 return dataset.place("x", stray)
             need = "number" if content == "number" else "stored"

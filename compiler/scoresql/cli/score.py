@@ -10,7 +10,7 @@ import scoresql
 from scoresql.cli import options as shared
 from scoresql.cli.options import only_prints_sql, option, reads_files
 from scoresql.cli.printing import Format, print_frame, print_renderable, print_rows, print_text
-from scoresql.errors import OptionError
+from scoresql.errors import OptionError, rows_text
 from scoresql.support.progress import inform
 
 _Reasons = Annotated[int, option("N", "Add the top N adverse reasons.")]
@@ -64,7 +64,7 @@ def score(
     )
     if output or into:
         rows = write(output=output, into=into, replace=replace).rows
-        inform(f"Scored {rows:,} rows into {output or into}.")
+        inform(f"Scored {rows_text(rows)} into {output or into}.")
     else:
         print_rows(lambda path: write(output=path), keep or ())
 

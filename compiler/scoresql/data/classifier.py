@@ -1,15 +1,17 @@
 """Judging from all its cells whether a column of text holds numbers, flags, dates or categories."""
 
+import re
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoresql.data.conversions import plain_numbers
 from scoresql.data.dataset import FIRST_ROWS
 from scoresql.support import cells
-from scoresql.support.columns import Column
+from scoresql.support.columns import Column, encoded
 from scoresql.support.threads import each_of
 
 Content = Literal["number", "boolean", "date", "text"]
@@ -18,6 +20,7 @@ Content = Literal["number", "boolean", "date", "text"]
 _STRAY_SHARE = 0.02
 _VARIED_NUMBERS = 20
 _DATE_SHARE = 0.9
+_FEW_VALUES = 100
 _NUMBER = "|".join([*cells.NUMBER_PATTERNS.values(), cells.INFINITY_PATTERN])
 # An amount in a form that cannot be read, such as 0.51-, is no sign of categories.
 _NEARLY_NUMBER = r"\D{0,4}[0-9][0-9.,' ]*[.,][0-9]+\D{0,4}"
@@ -36,6 +39,8 @@ class Verdict(NamedTuple):
     content: Content
     stray: str | None = None
     """A word in a column that otherwise holds numbers, and so is text until it is corrected."""
+    categories: Column | None = None
+    """A column of categories in dictionary form, so that the next task need not find them again."""
 
 
 def classify(texts: Mapping[str, Column]) -> dict[str, Verdict]:
@@ -44,7 +49,13 @@ def classify(texts: Mapping[str, Column]) -> dict[str, Verdict]:
 
 
 def _like(counts: pa.Array, pattern: str) -> pa.Array:
-    return pc.match_substring_regex(counts.field("values"), f"^(?:{pattern})$")
+    values = counts.field("values")
+    # Arrow compiles a pattern at every call, which takes longer than Python needs for a few values.
+    if len(values) < _FEW_VALUES:
+        return pa.array(
+            [bool(re.fullmatch(pattern, text, re.ASCII)) for text in values.to_pylist()], pa.bool_()
+        )
+    return pc.match_substring_regex(values, f"^(?:{pattern})$")
 
 
 def _rows(counts: pa.Array, pattern: str | None = None) -> int:
@@ -54,20 +65,27 @@ def _rows(counts: pa.Array, pattern: str | None = None) -> int:
 
 def _is_plain(column: Column) -> bool:
     """Whether a cast reads every cell, and none looks like a code. Most columns of numbers are so."""
-    if plain_numbers(column[:FIRST_ROWS]) is None or plain_numbers(column) is None:
+    # A cast that fails still reads every cell, so a few are tried first.
+    if any(plain_numbers(column[:most]) is None for most in (10, FIRST_ROWS, None)):
         return False
+    column = column.cast(pa.large_string())
     doubtful = column.filter(pc.or_(pc.starts_with(column, "0"), pc.greater(pc.binary_length(column), 15)))
     doubtful = doubtful.filter(pc.invert(pc.match_substring(doubtful, ".")))
     return not _rows(pc.value_counts(doubtful), f"{_CODE}|{_LONG_CODE}")
 
 
 def _verdict(column: Column) -> Verdict:
-    column = column.cast(pa.large_string())
-    if _is_plain(column):
+    if not pa.types.is_dictionary(column.type) and _is_plain(column):
         return Verdict("number")
-    counts = pc.value_counts(column.drop_null())
-    values = pc.utf8_trim(counts.field("values"), cells.SPACES)
-    counts = pa.StructArray.from_arrays([values, counts.field("counts")], ["values", "counts"])
+    texts = encoded(column)
+    times = np.bincount(texts.indices.drop_null().to_numpy(), minlength=len(texts.dictionary))
+    values = pc.utf8_trim(texts.dictionary, cells.SPACES).filter(times > 0)
+    verdict = _verdict_of(pa.StructArray.from_arrays([values, times[times > 0]], ["values", "counts"]))
+    return verdict._replace(categories=pa.chunked_array([texts])) if verdict.content == "text" else verdict
+
+
+def _verdict_of(counts: pa.Array) -> Verdict:
+    values = counts.field("values")
     counts = counts.filter(pc.invert(pc.is_in(pc.ascii_lower(values), pa.array(cells.MISSING_WORDS))))
     numeric = _like(counts, _NUMBER)
     numbers, words = counts.filter(numeric), counts.filter(pc.invert(numeric))

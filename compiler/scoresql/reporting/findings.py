@@ -8,7 +8,7 @@ from itertools import pairwise
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text
 from scoresql.codegen.packs import SCORE
-from scoresql.errors import OptionError, listing, suggestion
+from scoresql.errors import OptionError, listing, rows_text, suggestion
 from scoresql.monitoring.summary import labelled, shortened
 from scoresql.reporting.evidence import Evidence
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI
@@ -66,7 +66,7 @@ def _parity(evidence: Evidence) -> Iterator[Finding]:
     if rows := evidence.verification.differing_rows:
         yield Finding(
             "SQL differs from Python",
-            f"They disagree on {rows:,} rows.",
+            f"They disagree on {rows_text(rows)}.",
             "Do not deploy the card. Run scoresql verify to see the rows and the feature at fault.",
         )
 

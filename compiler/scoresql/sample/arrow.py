@@ -1,5 +1,7 @@
 """A sample's outcomes and weights from Arrow columns."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -7,7 +9,7 @@ from numpy.typing import NDArray
 
 from scoresql.card import Value
 from scoresql.errors import DataError
-from scoresql.sample.definition import MAX_SPELLINGS, MAX_WEIGHT, Definition, wrong_weights
+from scoresql.sample.definition import MAX_SPELLINGS, MAX_WEIGHT, Definition, plain_value, wrong_weights
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
 
 
@@ -26,13 +28,17 @@ def read_target(column: Column, definition: Definition) -> tuple[Floats, dict[Va
     rows = np.array(list(map(outcomes.get, values)), float)[
         pc.index_in(column, counts.field("values")).to_numpy()
     ]
-    return rows, {_tidy(value): bad for value, bad in outcomes.items()}
+    return rows, dict(zip(_typed(list(outcomes)), outcomes.values(), strict=True))
 
 
-def _tidy(value: Value) -> Value:
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value.strip() if isinstance(value, str) else value
+def _typed(values: list[Value]) -> list[Value]:
+    """Whole numbers and booleans as such, however they were stored, so that every route records the same."""
+    plain = list(map(plain_value, values))
+    if all(re.fullmatch("0|-?[1-9][0-9]*", text) for text in plain):
+        return list(map(int, plain))
+    if set(plain) <= {"true", "false"}:
+        return [text == "true" for text in plain]
+    return [value.strip() if isinstance(value, str) else value for value in values]
 
 
 def checked_weights(weights: Floats, name: str, needed: NDArray[np.bool_] | bool) -> Floats:

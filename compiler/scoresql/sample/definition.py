@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from scoresql.card import Card, Value
-from scoresql.errors import DataError, OptionError, listing
+from scoresql.errors import DataError, OptionError, listing, rows_text
 from scoresql.support.cells import FLAGS, MISSING_WORDS
 from scoresql.support.names import folded
 from scoresql.support.progress import inform
@@ -128,7 +128,7 @@ class Definition:
         if rest and (classes.others != "left out" or not (bads or trained.bads or self.bad_value)):
             raise self._unnamed(counts, texts, bads)
         if rest:
-            left_out = ", ".join(f"{texts[plain]!r} ({counts[plain]:,} rows)" for plain in rest)
+            left_out = ", ".join(f"{texts[plain]!r} ({rows_text(counts[plain])})" for plain in rest)
             inform(f"These values of {self.target!r} are neither bad nor good: {left_out}.")
         plains = {value: plain_value(value) for value in rows if value is not None}
         return {value: plain in bads for value, plain in plains.items() if plain in bads | goods}
@@ -149,7 +149,7 @@ class Definition:
             return DataError(f"{found} Name each that is bad with --bad-value (bad_value=).")
         goods = {plain for plain in texts if plain not in bads and _SOUNDS_GOOD.search(plain)}
         lines = [found]
-        lines += [f"  {text!r}: {counts[plain]:,} rows" for plain, text in texts.items()]
+        lines += [f"  {text!r}: {rows_text(counts[plain])}" for plain, text in texts.items()]
         lines.append(
             "Name each that is bad with --bad-value (bad_value=), and each that is good with --good-value "
             "(good_value=). Rows with any other value, such as loans that are still open, are then left "
@@ -173,7 +173,7 @@ def trained_weight(card: Card) -> str | None:
 def wrong_weights(weight: str, rows: int) -> DataError:
     """A weight is never negative or infinite, and only a row with no outcome may lack one."""
     return DataError(
-        f"The weight {weight!r} is missing, negative or infinite on {rows:,} rows. Correct them."
+        f"The weight {weight!r} is missing, negative or infinite on {rows_text(rows)}. Correct them."
     )
 
 

@@ -88,8 +88,20 @@ def as_flags(column: Column, name: str) -> Floats:
     return map_texts(column, lambda cell: np.nan if is_missing(cell) else FLAGS.get(normalised(cell), -1))
 
 
+def encoded(text: Column) -> pa.DictionaryArray:
+    """Each distinct text once, and each row's place among them. Some may be in no row."""
+    if not pa.types.is_dictionary(text.type):
+        return pc.dictionary_encode(text.cast(pa.large_string())).combine_chunks()
+    array = text.cast(pa.dictionary(pa.int32(), pa.large_string())).combine_chunks()
+    # Arrow lets a dictionary hold NULL, or one text twice.
+    distinct = pc.dictionary_encode(array.dictionary)
+    return pa.DictionaryArray.from_arrays(
+        distinct.indices.take(array.indices), distinct.dictionary, safe=False
+    )
+
+
 def map_texts(column: Column, read: Callable[[str], float]) -> Floats:
     """The number that `read` gives for each cell, which it sees once however often it occurs."""
-    encoded = pc.dictionary_encode(_plain(column, "", "")).combine_chunks()
-    values = np.array([*map(read, encoded.dictionary.to_pylist()), np.nan], float)
-    return np.asarray(values.take(encoded.indices.fill_null(len(encoded.dictionary)).to_numpy()))
+    texts = pc.dictionary_encode(_plain(column, "", "")).combine_chunks()
+    values = np.array([*map(read, texts.dictionary.to_pylist()), np.nan], float)
+    return np.asarray(values.take(texts.indices.fill_null(len(texts.dictionary)).to_numpy()))

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresql.errors import DataError, OptionError
+from scoresql.errors import DataError, OptionError, rows_text
 from scoresql.sample.picking import Keys, pick
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
 from scoresql.training.reading import Fetched
@@ -22,7 +22,7 @@ def held_out(rules: Holdout, fetched: Fetched, used: NDArray[np.bool_], keys: Ke
     times = _times(column, rules.column)
     if blank := int((np.isnan(times) & used).sum()):
         raise DataError(
-            f"Column {rules.column!r} is empty on {blank:,} rows. Give each a time, or remove it."
+            f"Column {rules.column!r} is empty on {rows_text(blank)}. Give each a time, or remove it."
         )
     if rules.share is None:
         return times >= _start(rules, value_type(column) in ("number", "boolean"))

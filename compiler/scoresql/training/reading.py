@@ -108,6 +108,7 @@ def _typed_columns(
     contents = {name: "number" if name == spec.weight else _declared(spec.feature(name)) for name in texts}
     verdicts = classify({name: columns[name] for name in texts if not contents[name]})
     contents |= {name: verdict.content for name, verdict in verdicts.items()}
+    columns |= {name: each.categories for name, each in verdicts.items() if each.categories is not None}
     strays = {
         name: dataset.place(name, verdict.stray)
         for name, verdict in verdicts.items()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from scoresql.card.base import number_text
 from scoresql.card.record import DropReason
-from scoresql.support.columns import Column, Floats, as_text
+from scoresql.support.columns import Column, Floats, as_text, encoded
 from scoresql.support.metrics import separation
 from scoresql.training.outcomes import Outcomes, sums
 
@@ -89,17 +89,14 @@ def _runs(numbers: Floats) -> tuple[Floats, Floats]:
 
 
 def text_profile(column: Column, name: str, outcomes: Outcomes) -> Texts:
-    column = as_text(column, name)
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(pa.dictionary(pa.int32(), pa.large_string())).cast(pa.large_string())
-    encoded = pc.dictionary_encode(column).combine_chunks()
-    size = len(encoded.dictionary)
-    places = encoded.indices.fill_null(size).to_numpy()
+    texts = encoded(as_text(column, name))
+    size = len(texts.dictionary)
+    places = texts.indices.fill_null(size).to_numpy()
     counts = sums(places, outcomes.weights, size + 1)
-    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    order = pc.sort_indices(texts.dictionary).to_numpy()
     order = order[counts[order] > 0]
     rows = int(((places < size) & (outcomes.weights > 0)).sum())
-    return Texts(pa.chunked_array([encoded]), encoded.dictionary.take(order), counts[order], rows)
+    return Texts(pa.chunked_array([texts]), texts.dictionary.take(order), counts[order], rows)
 
 
 def _words(name: str) -> list[str]:
