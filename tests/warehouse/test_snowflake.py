@@ -1,11 +1,14 @@
-"""Snowflake's adapter. The real driver never connects: a stand-in takes its place, or fakesnow does."""
+"""Snowflake's adapter. A stand-in takes the place of the driver, or the driver meets a fakesnow server."""
 
+import os
+import secrets
+import subprocess
 import sys
 from decimal import Decimal
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
-import duckdb
 import pandas as pd
 import pytest
 
@@ -48,12 +51,16 @@ def driver(monkeypatch):
         ),
         ("me:p@ss/w?@acct", {"user": "me", "account": "acct", "password": "p@ss/w?"}),
         ("?connection_name=work", {"connection_name": "work"}),
+        (
+            "?connection_name=work&private_key_file=~/key.p8",
+            {"connection_name": "work", "private_key_file": str(Path.home() / "key.p8")},
+        ),
     ],
 )
 def test_what_a_url_gives_the_driver(driver, monkeypatch, url, settings):
     monkeypatch.setenv("SNOWFLAKE_PASSWORD", "from the environment")
     with connect(f"snowflake://{url}"):
-        driver.connect.assert_called_once_with(**settings, login_timeout=30)
+        driver.connect.assert_called_once_with(**settings)
     driver.connect.return_value.close.assert_called_once()
 
 
@@ -91,36 +98,75 @@ def test_columns_are_read_under_their_stored_names_with_exact_values(driver, nam
     assert 'FROM "APPS"."LOANS"' in sql
 
 
-def test_smoke_on_fakesnow(monkeypatch):
-    """fakesnow translates to DuckDB. This shows that the adapter fits the driver, not parity."""
+def test_sign_on_instructions_stay_out_of_standard_output(driver, capsys):
+    driver.connect.side_effect = lambda **_: print("Going to open a browser") or MagicMock()
+    with connect("snowflake://me@acct?authenticator=externalbrowser"):
+        assert tuple(capsys.readouterr()) == ("", "Going to open a browser\n")
+
+
+ROWS = applications(200).to_pandas()
+CARD = with_baseline(LOANS, applications(600))
+
+
+@pytest.fixture
+def server():
+    """fakesnow translates to DuckDB. Tests on it show that the adapter fits the driver, not parity."""
     require("snowflake")
-    import fakesnow
-    import snowflake.connector
-
-    plain = duckdb.connect
-    offline = {"autoinstall_known_extensions": False}
-    monkeypatch.setattr(
-        duckdb,
-        "connect",
-        lambda *args, config=None, **more: plain(*args, config=offline | (config or {}), **more),
-    )
-    rows = applications(200).to_pandas()
-    card, url = with_baseline(LOANS, applications(600)), "snowflake://me@acct/risk/apps"
-    with fakesnow.patch():
-        cursor = snowflake.connector.connect(database="risk", schema="apps").cursor()
+    url = f"snowflake://me:pw@acct/risk/s{secrets.token_hex(4)}?{os.environ['SCORESQL_TEST_SNOWFLAKE']}"
+    with connect(url) as database:
+        cursor = database.connection.cursor()
         cursor.execute("CREATE TABLE loans (id INT, age FLOAT, ratio FLOAT, home TEXT, bad INT)")
-        values = rows[["id", "age", "ratio", "home", "bad"]].astype(object).where(rows.notna(), None)
+        values = ROWS[["id", "age", "ratio", "home", "bad"]].astype(object).where(ROWS.notna(), None)
         cursor.executemany("INSERT INTO loans VALUES (%s, %s, %s, %s, %s)", values.to_numpy().tolist())
+        yield SimpleNamespace(url=url, query=lambda sql: cursor.execute(sql).fetchall())
 
-        assert scoresql.verify(card, "loans", db=url).ok
-        assert cursor.execute(scoresql.verify_sql(card, "snowflake")).fetchone()[0] == "All rows agree"
-        assert scoresql.write_scores(card, "loans", keep="id", into="scores", db=url).rows == 200
-        with pytest.raises(OutputError, match="already exists"):
-            scoresql.write_scores(card, "loans", into="scores", db=url)
-        assert scoresql.write_scores(card, "loans", into="scores", replace=True, db=url).rows == 200
-        for task in (
-            lambda data, **db: scoresql.monitor(card, data, **db),
-            lambda data, **db: scoresql.performance(card, data, "bad", **db),
-            lambda data, **db: scoresql.cutoffs(card, data, "bad", **db),
-        ):
-            pd.testing.assert_frame_equal(task("loans", db=url), task(rows), check_dtype=False)
+
+def test_the_driver_reads_what_a_frame_gives(server):
+    assert scoresql.verify(CARD, "loans", db=server.url).ok
+    assert server.query(scoresql.verify_sql(CARD, "snowflake"))[0][0] == "All rows agree"
+    for task in (
+        lambda data, **db: scoresql.monitor(CARD, data, **db),
+        lambda data, **db: scoresql.performance(CARD, data, "bad", **db),
+        lambda data, **db: scoresql.cutoffs(CARD, data, "bad", **db),
+    ):
+        pd.testing.assert_frame_equal(task("loans", db=server.url), task(ROWS), check_dtype=False)
+
+
+def test_the_driver_adds_nothing_to_the_output(server, tmp_path):
+    CARD.save(card := tmp_path / "card.json")
+    command = [sys.executable, "-m", "scoresql", "score", card, "loans", "--db", server.url]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert done.stdout.lower().startswith("score,")
+    assert "FutureWarning" not in done.stderr
+
+
+def test_a_replaced_table_is_overwritten_and_not_made_anew(server):
+    def write(data="loans", into="scores", **options):
+        return scoresql.write_scores(CARD, data, into=into, db=server.url, **options).rows
+
+    def columns():
+        return [row[0] for row in server.query("DESCRIBE TABLE scores")]
+
+    server.query("CREATE TABLE scores (id INT NOT NULL, score NUMBER(1, 0))")
+    with pytest.raises(OutputError, match="already exists"):
+        write()
+    for reasons in (0, 1, 1, 0):
+        assert write(keep="id", reasons=reasons, replace=True) == 200
+        assert columns() == ["ID", *map(str.upper, CARD.output_columns(reasons=reasons))]
+    assert server.query("DESCRIBE TABLE scores")[0][3] == "N"
+    with pytest.raises(OutputError, match='no column "ID"'):
+        write(replace=True)
+
+    server.query(
+        "CREATE VIEW cents AS SELECT CAST(id + 0.56 AS NUMBER(12, 2)) AS id, age, ratio, home FROM loans"
+    )
+    with pytest.raises(OutputError, match=r"NUMBER\(38, 0\), which cannot be changed to NUMBER\(38, 2\)"):
+        write("cents", keep="id", replace=True)
+    with pytest.raises(OutputError, match="the data itself"):
+        write("cents", into="loans", replace=True)
+
+    server.query("CREATE VIEW no_id AS SELECT NULLIF(id, 5) AS id, age, ratio, home FROM loans")
+    before = columns(), server.query("SELECT * FROM scores ORDER BY id")
+    with pytest.raises(DatabaseError):
+        write("no_id", keep="id", reasons=1, replace=True)
+    assert (columns(), server.query("SELECT * FROM scores ORDER BY id")) == before

@@ -1,5 +1,7 @@
 """Working through a SparkSession."""
 
+import sys
+
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -9,6 +11,7 @@ from scoresql.card import Scale
 from scoresql.demo.book import loan_book
 from scoresql.errors import DatabaseError, DataError, OutputError
 from scoresql.sample.unseen import Unseen
+from scoresql.warehouse.connect import connect
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.dialects.engines import largest_method, started
 from tests.monitoring.reference import applications, with_baseline
@@ -49,6 +52,56 @@ def test_a_table_is_replaced_only_on_request_and_never_by_a_failure(spark):
     assert not spark.query("SHOW TABLES LIKE '*draft*'")
     with pytest.raises(OutputError, match="is a view"):
         scoresql.write_scores(LOANS, "loans", into="broken", replace=True, db=spark.db)
+
+
+def test_a_table_keeps_its_settings_or_is_refused(spark):
+    def write(data="loans", **options):
+        scoresql.write_scores(LOANS, data, into="scores", replace=True, db=spark.db, **options)
+
+    spark.execute(
+        "CREATE TABLE scores (score INT, id BIGINT) USING parquet PARTITIONED BY (id) COMMENT 'mine'"
+    )
+    spark.execute("INSERT INTO scores VALUES (7, 99)")
+    spark.execute("SET spark.sql.sources.partitionOverwriteMode = dynamic")
+    write(keep="id", reasons=1)
+    spark.execute("RESET spark.sql.sources.partitionOverwriteMode")
+    assert (stored(spark), spark.db.catalog.getTable("scores").description) == (sorted(SCORES), "mine")
+    with pytest.raises(OutputError, match="no column `reason_1`"):
+        write(keep="id")
+    spark.execute("CREATE TEMP VIEW cents AS SELECT id + 0.56 AS id, age, ratio, home FROM loans")
+    with pytest.raises(OutputError, match="`id` is bigint, which cannot be changed to decimal"):
+        write("cents", keep="id", reasons=1)
+
+    spark.execute("DROP TABLE scores")
+    write(keep="id")
+    write("cents", keep="id")
+    assert str(spark.query("SELECT MIN(id) AS id FROM scores")[0]["id"]) == "1.56"
+
+
+def test_the_input_is_never_replaced(spark):
+    spark.execute("CREATE TABLE scores USING parquet AS SELECT * FROM loans")
+    spark.execute("CREATE TEMP VIEW above AS SELECT * FROM scores WHERE false")
+    spark.db.read.parquet(*spark.db.table("scores").inputFiles()).createTempView("by_path")
+    for data in ("default.SCORES", "above", "by_path"):
+        with pytest.raises(OutputError, match="the data itself"):
+            scoresql.write_scores(LOANS, data, into="scores", replace=True, db=spark.db)
+    assert len(spark.query("SELECT home FROM scores")) == 3
+
+
+def test_a_second_writer_is_turned_away(spark):
+    spark.execute("CREATE TABLE scores_scoresql_draft (x INT) USING parquet")
+    with pytest.raises(DatabaseError, match="Something else is writing"):
+        scoresql.write_scores(LOANS, "loans", into="scores", db=spark.db)
+    spark.execute("DROP TABLE scores_scoresql_draft")
+
+
+def test_the_adapter_needs_no_py4j(monkeypatch):
+    """Spark Connect's client comes without it."""
+    for name in ("py4j", "py4j.protocol"):
+        monkeypatch.setitem(sys.modules, name, None)
+    monkeypatch.delitem(sys.modules, "scoresql.warehouse.spark", raising=False)
+    with connect(type("SparkSession", (), {})()) as database:
+        assert database.dialect == "spark"
 
 
 def test_tables_and_types_are_checked(spark):

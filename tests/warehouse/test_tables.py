@@ -125,10 +125,10 @@ def test_an_empty_table(database, tmp_path):
     assert scoresql.write_scores(LOANS, "loans", output=tmp_path / "out.csv", db=database.db).rows == 0
 
 
-def test_a_postgres_real_is_fetched_as_sql_sees_it(postgres):
+def test_a_postgres_real_takes_the_bin_of_its_text(postgres):
     postgres.load(pa.table({"x": pa.array([0.7], pa.float32())}))
     assert scoresql.score(card_of(ranges("x", [0.7], [1, 2])), "loans", db=postgres.db)["score"].tolist() == [
-        1
+        2
     ]
 
 

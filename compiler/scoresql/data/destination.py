@@ -9,9 +9,9 @@ from typing import Any
 
 from scoresql.codegen.writer import form
 from scoresql.data.writing import file_format, write_rows
-from scoresql.errors import DatabaseError, OptionError, OutputError
+from scoresql.errors import OptionError, OutputError
 from scoresql.support.atomic import PathLike, check_writable, writing
-from scoresql.warehouse.source import Source, TableSource
+from scoresql.warehouse.source import Source
 
 
 @dataclass(frozen=True)
@@ -47,13 +47,6 @@ class Destination:
                 return write_rows(database, sql, draft, total_of)
         into = str(self.into)
         table = writer.table(into)
-        for source in sources:
-            assert isinstance(source, TableSource)
-            # The same table can go by several names, with or without its schema.
-            if writer.table_parts(into)[-1].casefold() == writer.table_parts(source.table)[-1].casefold():
-                with suppress(DatabaseError):
-                    if database.columns(table) == source.types:
-                        raise _is_the_data(into)
         database.create_table(table, sql, self.replace)
         counts = database.fetch(
             form("SELECT COUNT(*) AS n, SUM({0}) AS total FROM {1}", writer.output(total_of), table)

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
+from datetime import datetime
+from pathlib import Path
 from typing import TypeAlias
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from scoresql.errors import OutputError
 from scoresql.support.kinds import ColumnType
 
 Batches: TypeAlias = Generator[pa.Table, None, None]
@@ -30,13 +32,35 @@ class Database(ABC):
 
     @abstractmethod
     def create_table(self, table: str, sql: str, replace: bool) -> None:
-        """Store a query's rows in the table of this quoted name. A failure leaves an earlier table whole."""
+        """Store a query's rows in the table of this quoted name. A failure leaves an earlier table whole.
+
+        A replaced table keeps all that is attached to it. One that the query reads is never replaced.
+        """
+
+    def files_read(self, sql: str) -> set[Path]:
+        """The local files that hold what a query reads, as resolved paths."""
+        return set()
 
     def fetch(self, sql: str) -> pa.Table:
-        return pa.concat_tables(self.batches(sql))
+        """All of a query's rows, for use in Python."""
+        return with_finite_dates(pa.concat_tables(self.batches(sql)))
 
 
-def table_exists(table: str) -> OutputError:
-    return OutputError(
-        f"The table {table} already exists. Choose another name, or pass --replace (replace=True)."
-    )
+def infinities(type: pa.DataType) -> tuple[pa.Scalar, pa.Scalar]:
+    """The dates or timestamps -infinity and infinity, which Arrow lacks, as DuckDB stores them."""
+    most = 2 ** (type.bit_width - 1) - 1
+    return pa.scalar(-most, type), pa.scalar(most, type)
+
+
+def with_finite_dates(table: pa.Table) -> pa.Table:
+    """Python has no infinite dates, so they become its first and last."""
+    for position, field in enumerate(table.schema):
+        if field.type == pa.date32() or (pa.types.is_timestamp(field.type) and field.type.unit == "us"):
+            # A day's margin keeps a timestamp within Python's range in every time zone.
+            ends = [datetime(1, 1, 2), datetime(9999, 12, 31)]
+            for infinite, end in zip(infinities(field.type), ends, strict=True):
+                values = table.column(position)
+                if pc.any(found := pc.equal(values, infinite)).as_py():
+                    finite = pc.if_else(found, pa.scalar(end).cast(field.type), values)
+                    table = table.set_column(position, field, finite)
+    return table

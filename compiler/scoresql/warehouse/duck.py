@@ -7,14 +7,16 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import duckdb
 import pyarrow as pa
 
 from scoresql.errors import DatabaseError, OutputError, ScoresqlError
 from scoresql.support.kinds import ColumnType, Kind
-from scoresql.warehouse.database import Batches, Database, table_exists
+from scoresql.warehouse.database import Batches, Database, with_finite_dates
+from scoresql.warehouse.duck_reads import files_read
+from scoresql.warehouse.duck_tables import DuckTable
 
 _Result = TypeVar("_Result")
 _BATCH_ROWS = 250_000
@@ -100,29 +102,17 @@ class DuckDB(Database):
             with suppress(duckdb.Error):
                 self.connection.unregister(name)
 
-    def _tables_read(self, sql: str) -> set[str]:
-        """The full names of the tables in a query's plan; none if it has no plan."""
-        try:
-            plan = self._run(lambda: self.connection.sql(f"EXPLAIN (FORMAT JSON) {sql}").fetchall())[0][1]
-        except DatabaseError:
-            return set()
-        return set(re.findall(r'"Table": "(.*)"', plan))
+    def _rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        return self._run(lambda: self.connection.execute(sql, parameters).fetchall())
 
     def fetch(self, sql: str) -> pa.Table:
-        return self._run(lambda: self.connection.sql(sql).to_arrow_table())
+        return with_finite_dates(self._run(lambda: self.connection.sql(sql).to_arrow_table()))
 
     def create_table(self, table: str, sql: str, replace: bool) -> None:
-        # DuckDB lets a table be replaced under a view that reads it.
-        if replace and self._tables_read(f"FROM {table}") & self._tables_read(sql):
-            raise OutputError(
-                f"{table} holds the data itself, which the result would destroy. Choose another name."
-            )
-        try:
-            self.execute(f"CREATE {'OR REPLACE ' * replace}TABLE {table} AS {sql}")
-        except DatabaseError as error:
-            if "already exists" in str(error):
-                raise table_exists(table) from None
-            raise
+        DuckTable(self._rows, table).store(sql, replace)
+
+    def files_read(self, sql: str) -> set[Path]:
+        return files_read(self._rows, sql)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """PostgreSQL, through psycopg."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,11 +11,14 @@ import pyarrow.csv
 
 from scoresql.errors import DatabaseError
 from scoresql.support.kinds import ColumnType, Kind
-from scoresql.warehouse.database import Batches, Database, table_exists
+from scoresql.warehouse.database import Batches, Database, infinities
+from scoresql.warehouse.postgres_tables import PostgresTable
 from scoresql.warehouse.urls import without_password
 
 _BATCH_BYTES = 32_000_000
 _CONNECT_SECONDS = 10
+# The SQL compares numbers with a NUMERIC infinity, which came in this version.
+_OLDEST_VERSION = 14
 _TYPES: dict[str, tuple[Kind, pa.DataType]] = {
     **dict.fromkeys(["int2", "int4", "int8"], ("integer", pa.int64())),
     **dict.fromkeys(["text", "varchar", "bpchar", "name", "citext", "enum", "uuid"], ("text", pa.string())),
@@ -33,7 +35,6 @@ _OTHER: tuple[Kind, pa.DataType] = ("other", pa.string())
 _REMEDIES: dict[type, str] = {
     psycopg.errors.UndefinedTable: "Check the name and its schema; double quotes keep capitals.",
     psycopg.errors.InsufficientPrivilege: "Ask for the privilege, or connect as another user.",
-    psycopg.errors.DependentObjectsStillExist: "Keep the same columns, or drop what depends on the table.",
     psycopg.errors.InvalidSchemaName: "Create the schema first.",
 }
 
@@ -43,6 +44,11 @@ class Postgres(Database):
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection = connection
+        if (version := connection.info.server_version // 10_000) < _OLDEST_VERSION:
+            raise DatabaseError(
+                f"This server runs Postgres {version}, and scoresql needs {_OLDEST_VERSION} or later. "
+                "Upgrade it, or export the table to a file."
+            )
 
     @contextmanager
     def _cursor(self) -> Iterator[psycopg.Cursor[Any]]:
@@ -105,30 +111,20 @@ class Postgres(Database):
             raise psycopg.Rollback
 
     def create_table(self, table: str, sql: str, replace: bool) -> None:
+        own_transaction = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
         with self._cursor() as cursor:
-
-            def run(statement: str) -> None:
-                cursor.execute(statement.encode(self._encoding), prepare=False)
-
-            if cursor.execute("SELECT to_regclass(%s)", [table]).fetchone() == (None,):
-                run(f"CREATE TABLE {table} AS {sql}")
-                return
-            if not replace:
-                raise table_exists(table)
-            # Readers of the old table are blocked only for the swap, not while the rows are scored.
-            draft = f"scoresql_{secrets.token_hex(6)}"
-            run(f"CREATE TEMPORARY TABLE {draft} AS {sql}")
-            if self.columns(draft) == self.columns(table) and list(self.columns(draft)) == list(
-                self.columns(table)
-            ):
-                # Refilling keeps the table's grants, indexes and dependent views.
-                run(f"TRUNCATE {table}; INSERT INTO {table} SELECT * FROM {draft}; DROP TABLE {draft}")
-            else:
-                run(f"DROP TABLE {table}; CREATE TABLE {table} AS SELECT * FROM {draft}; DROP TABLE {draft}")
+            if own_transaction:
+                # Whatever the default, the rows of a writer that finishes first must be seen and removed.
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+            PostgresTable(cursor, table).store(sql, replace)
 
 
 def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.Table:
-    schema = pa.schema((column.name, _TYPES.get(type, _OTHER)[1]) for column, type in described)
+    types = {column.name: _TYPES.get(type, _OTHER)[1] for column, type in described}
+    schema = pa.schema(
+        (column.name, pa.string() if pa.types.is_temporal(types[column.name]) else types[column.name])
+        for column, _ in described
+    )
     try:
         table = (
             schema.empty_table()
@@ -156,12 +152,27 @@ def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.
         if type == "bpchar":
             # SQL ignores the padding of CHAR(n), so it is no part of the value.
             table = table.set_column(position, column.name, pc.utf8_rtrim(values, " "))
+        elif pa.types.is_temporal(types[column.name]):
+            table = table.set_column(position, column.name, _dates(values, types[column.name], column.name))
         elif type == "numeric" and column.precision and 0 <= (column.scale or 0) <= column.precision <= 38:
             exact = pc.if_else(pc.equal(values, "NaN"), None, values).cast(
                 pa.decimal128(column.precision, column.scale or 0)
             )
             table = table.set_column(position, column.name, exact)
     return table
+
+
+def _dates(texts: pa.ChunkedArray, type: pa.DataType, name: str) -> pa.ChunkedArray:
+    infinite = pc.ends_with(texts, "infinity")
+    try:
+        if not pc.any(infinite).as_py():
+            return texts.cast(type)
+        finite = pc.if_else(infinite, None, texts).cast(type)
+    except pa.ArrowInvalid as error:
+        raise DatabaseError(
+            f"Cannot read the column {name!r} from Postgres: {error}. Cast it to text in a view."
+        ) from error
+    return pc.if_else(infinite, pc.if_else(pc.starts_with(texts, "-"), *infinities(type)), finite)
 
 
 @contextmanager
