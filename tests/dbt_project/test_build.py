@@ -7,7 +7,7 @@ import pytest
 
 import scoresql
 from scoresql.card import Band, Policy, Reasons
-from tests.cards import AWKWARD_TEXT, LOANS, categories
+from tests.cards import AWKWARD_TEXT, LOANS, card_of, categories, ranges
 from tests.monitoring.reference import applications, with_baseline
 from tests.test_parity import records
 
@@ -137,24 +137,46 @@ def test_the_alarm_looks_at_the_last_full_period(project):
     assert found == {name: status for name, (_, status) in cases.items()}, log
 
 
-def test_an_incremental_model_adds_new_keys_and_never_mixes_cards(project):
-    def build(card, *args):
-        request = {"source": "raw.raw_loans", "key": "id", "materialized": "incremental", "name": "growing"}
-        scoresql.dbt(card, project.folder, ADAPTERS, **request)
-        statuses, log = project.dbt("run", "--select", "growing_scores", *args)
-        return statuses["growing_scores"], log, project.query("SELECT * FROM growing_scores ORDER BY id")
+def test_monitoring_is_weighted_as_in_training_if_the_data_has_the_weight(project):
+    rows = applications(2000).select(["id", "age", "ratio", "home", "bad"])
+    rows = rows.append_column("w", [[1 + 9 * (n % 3 == 0) for n in range(2000)]])
+    card = scoresql.train(rows, "bad", exclude=["id"], spec={"weight": "w"})
+    prepare(project, rows)
+    project.write("models/bare.sql", "select id, age, ratio, home, bad from {{ source('raw', 'raw_loans') }}")
+    cases = {"auto": ({"source": "raw.raw_loans"}, "w"), "lacking": ({"ref": "bare"}, "")}
+    cases["off"] = ({"source": "raw.raw_loans", "weight": ""}, "")
+    for name, (request, _) in cases.items():
+        scoresql.dbt(card, project.folder, ADAPTERS, name=name, key="id", target="bad", **request)
+    statuses, log = project.dbt("run")
+    assert not failed(statuses), log
+    for name, (_, weight) in cases.items():
+        expected = scoresql.performance(card, rows, "bad", weight=weight)
+        assert_equal(project.query(f"SELECT * FROM {name}_performance"), expected[["row_count", "auc"]])
 
-    prepare(project, ROWS[:400])
-    build(LOANS)
-    prepare(project, ROWS[300:])
-    _, _, grown = build(LOANS)
-    assert_equal(grown, scoresql.score(LOANS, ROWS, ["id"], reasons=4))
 
-    changed = LOANS.replace(base_points=610)
-    status, log, rows = build(changed)
-    assert (status, rows) == ("error", grown)
-    assert "holds another card's scores" in log
-    assert_equal(build(changed, "--full-refresh")[2], scoresql.score(changed, ROWS[300:], ["id"], reasons=4))
+def test_a_32_bit_float_that_would_miss_a_cut_is_named(project):
+    prepare(project, pa.table({"id": [1], "x": pa.array([0.7], pa.float32())}))
+    select = "select id, {} as x from {{{{ source('raw', 'raw_loans') }}}}"
+    project.write("models/hidden.sql", "{{ config(materialized='ephemeral') }}" + select.format("x"))
+    project.write("models/mended.sql", select.format("cast(cast(x as text) as float8)"))
+    cases = {
+        "plain": (0.7, {"source": "raw.raw_loans"}),
+        "growing": (0.7, {"source": "raw.raw_loans", "materialized": "incremental"}),
+        "exact": (0.5, {"source": "raw.raw_loans"}),
+        "unseen": (0.7, {"ref": "hidden"}),
+        "cast": (0.7, {"ref": "mended"}),
+    }
+    for name, (cut, request) in cases.items():
+        card = card_of(ranges("x", [cut], [1, 2]))
+        scoresql.dbt(card, project.folder, ADAPTERS, name=name, key="id", reasons=0, points=True, **request)
+    statuses, log = project.dbt("build", "--exclude", "*_equals_python", "*_points")
+    assert {name: status for name, status in failed(statuses).items() if status != "skipped"} == {
+        "plain_scores": "error",
+        "growing_changes": "error",
+        "unseen_float32_inputs": "fail",
+    }, log
+    assert "The column x holds 32-bit floats" in log
+    assert project.query("SELECT x_points FROM cast_scores") == [{"x_points": 2}]
 
 
 def test_a_project_still_parses_on_an_adapter_that_was_not_asked_for(project):

@@ -34,7 +34,9 @@ def dbt(
     name: Annotated[
         str | None, option("PREFIX", "Starts every model's name. The default is the card file's name.")
     ] = None,
-    materialized: Annotated[str, option("KIND", "The scores model: view, table or incremental.")] = "table",
+    materialized: Annotated[
+        str, option("KIND", "The scores model: view, table, or incremental with a history.")
+    ] = "table",
     keep: Keep = None,
     points: WithPoints = False,
     reasons: Annotated[int | None, option("N", "How many adverse reasons. The default is 4.")] = None,
@@ -46,7 +48,10 @@ def dbt(
     by: By = None,
     target: Annotated[str | None, option("COL", "The outcome, for a performance model.")] = None,
     bad_value: BadValue = None,
-    weight: Annotated[str | None, option("COL", "Sample weights, for the monitoring models.")] = None,
+    weight: Annotated[
+        str | None,
+        option("COL", "Weights for the monitoring models. The default is the card's, if the data has it."),
+    ] = None,
 ) -> None:
     """Write dbt models, a macro and tests that score in the warehouse and prove themselves there.
 

@@ -8,6 +8,13 @@ from scoresql.dbt_project.jinja import inert
 from scoresql.dbt_project.plan import FINGERPRINT, Plan
 
 _CARD = {FINGERPRINT: "Identifies the card. It changes whenever a result could."}
+_HISTORY = {
+    "scored_at": "When the row was scored or found removed. NULL on imported rows.",
+    "run_number": "Counts the runs that changed anything. Imported rows have 0.",
+    "row_status": "scored; removed, if the key has left the data; or imported, from an earlier table.",
+    "scoresql_key": "The key as text.",
+    "scoresql_hash": "A hash of the card and the row's inputs, which shows when it must be scored again.",
+}
 _POINTS = {
     "line_number": "The row's place on the printed card.",
     "feature": "The input column, or (base) for the points that every score starts from.",
@@ -49,6 +56,8 @@ def properties_yaml(plan: Plan) -> str:
     performance = {name: text for name, text in _PERFORMANCE.items() if card.scale or name != "mean_pd"}
     models = {
         "scores": ("Each row's score", _score_columns(plan)),
+        "changes": ("The rows that the last run scored or found removed", _score_columns(plan) | _HISTORY),
+        "history": ("Every past score, with the columns now in use", _score_columns(plan) | _HISTORY),
         "points": ("The points table", _POINTS | _CARD),
         "stability": ("How far the score and each feature have moved since development", groups | _STABILITY),
         "performance": ("How well the score separates goods from bads", groups | performance),

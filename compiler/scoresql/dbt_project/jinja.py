@@ -28,8 +28,8 @@ def escaped(sql: str) -> str:
 
 
 def string(text: str) -> str:
-    """A Jinja string constant."""
-    return json.dumps(text, ensure_ascii=False).replace("{", "\\x7b").replace("}", "\\x7d")
+    """A Jinja string constant, with only the escapes that JSON has, which dbt Fusion reads too."""
+    return json.dumps(text, ensure_ascii=False).replace("{", "\\u007b").replace("}", "\\u007d")
 
 
 def by_adapter(bodies: Mapping[str, str]) -> str:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from scoresql.card import Card
+import numpy as np
+
+from scoresql.card import Card, Feature
 from scoresql.card.outputs import check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
@@ -15,6 +17,7 @@ from scoresql.errors import OptionError, suggestion
 
 Materialized = Literal["view", "table", "incremental"]
 FINGERPRINT = "card_fingerprint"
+HISTORY_COLUMNS = ["scored_at", "run_number", "row_status", "scoresql_key", "scoresql_hash"]
 
 # dbt adds to a model's name, and Postgres allows 63 bytes in all.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,35}")
@@ -36,6 +39,7 @@ class Plan:
     target: str | None
     bad_value: object
     weight: str | None
+    weight_if_present: str | None
     case: NameCase | None
 
     def __post_init__(self) -> None:
@@ -64,7 +68,8 @@ class Plan:
                     f"dbt files cannot be written for {name}, which allows no WITH inside a subquery. "
                     "Use the output of `scoresql sql` as a model."
                 )
-        check_outputs(self.card, [*self.carried, FINGERPRINT], self.points, self.reasons)
+        added = [FINGERPRINT, *HISTORY_COLUMNS * self.keeps_history]
+        check_outputs(self.card, [*self.carried, *added], self.points, self.reasons)
 
     @cached_property
     def writers(self) -> dict[str, Writer]:
@@ -75,6 +80,20 @@ class Plan:
     @property
     def carried(self) -> list[str]:
         return list(dict.fromkeys([*self.key, *self.keep]))
+
+    @property
+    def score_columns(self) -> list[str]:
+        return [*self.carried, *self.card.output_columns(self.points, self.reasons), FINGERPRINT]
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.materialized == "incremental"
+
+    @cached_property
+    def float32_values(self) -> dict[str, list[float]]:
+        """For each feature that has any, the 32-bit floats whose bin is not that of their text."""
+        found = {feature.name: _float32_values(feature) for feature in self.card.features}
+        return {name: values for name, values in found.items() if values}
 
     @property
     def data(self) -> str:
@@ -88,7 +107,20 @@ class Plan:
     def models(self) -> list[str]:
         return [
             "scores",
+            *["changes", "history"] * self.keeps_history,
             "points",
             *["stability"] * self.card.has_psi_baseline,
             *["performance"] * bool(self.target),
         ]
+
+
+def _float32_values(feature: Feature) -> list[float]:
+    specials = [value for value in feature.value_indexes if isinstance(value, float | int)]
+
+    def place(number: float) -> tuple[int, float | None]:
+        side: Literal["left", "right"] = "right" if feature.closed == "left" else "left"
+        return int(np.searchsorted(feature.cuts, number, side)), number if number in specials else None
+
+    with np.errstate(over="ignore"):
+        nearest = np.unique(np.array([*feature.cuts, *specials], np.float32))
+    return [float(value) for value in nearest if place(float(value)) != place(float(str(value)))]

@@ -45,7 +45,8 @@ def dbt(
     """Write the card's models, macro and tests into the dbt project in the folder `project`.
 
     They score the model `ref`, or the `source` given as "source.table". `reasons` is four if the card can
-    give any. Returns the files that changed; with `check`, those that would, and nothing is written.
+    give any. With `materialized="incremental"`, every past score is kept in a history.
+    Returns the files that changed; with `check`, those that would, and nothing is written.
     """
     check_request(period, every)
     plan = Plan(
@@ -63,6 +64,7 @@ def dbt(
         target=target,
         bad_value=bad_value,
         weight=weight or None,
+        weight_if_present=trained_weight(card) if weight is None else None,
         case=case,
     )
     root = Path(project).expanduser()
@@ -72,11 +74,6 @@ def dbt(
         if "stability" not in plan.models:
             inform(
                 "There is no stability model, since the card holds no counts. `scoresql baseline` adds them."
-            )
-        if weight is None and (trained := trained_weight(card)):
-            inform(
-                f"The card was trained with the weight {trained!r}, but the monitoring models count each row "
-                f"once. If their rows are a weighted sample too, pass --weight {trained}."
             )
         if not (root / PROJECT_FILE).is_file():
             inform(f"{root} has no {PROJECT_FILE}. Copy its three folders into a dbt project.")
