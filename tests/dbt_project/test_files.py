@@ -31,6 +31,13 @@ def test_the_files_and_their_descriptions(tmp_path):
     assert names == ["id", *CARD.output_columns(True, 4), "card_fingerprint"]
 
 
+def test_the_files_of_a_history_go_when_it_is_no_longer_wanted(tmp_path):
+    scoresql.dbt(CARD, tmp_path / "a", **REQUEST, materialized="incremental")
+    for folder in "ab":
+        scoresql.dbt(CARD, tmp_path / folder, **REQUEST)
+    assert snapshot(tmp_path / "a") == snapshot(tmp_path / "b")
+
+
 def test_the_same_request_gives_the_same_bytes(tmp_path):
     scoresql.dbt(CARD, tmp_path / "a", **REQUEST)
     scoresql.dbt(CARD, tmp_path / "b", **REQUEST | {"dialect": ["Snowflake", "duckdb"]})

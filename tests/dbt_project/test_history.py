@@ -102,6 +102,14 @@ def test_cards_columns_and_types_may_change(scoring):
     assert (scoring.history[0]["amount"], scoring.history[-1]["amount__2"]) == (1234, Decimal("1234.56"))
 
 
+def test_a_kept_timestamp_may_gain_digits(scoring):
+    scoring.execute("ALTER TABLE raw_loans ADD seen TIMESTAMP(0)")
+    scoring.run(keep=["seen"])
+    scoring.execute("ALTER TABLE raw_loans ALTER seen TYPE TIMESTAMP(6)")
+    scoring.execute("UPDATE raw_loans SET seen = '2026-01-01 00:00:00.123456'")
+    assert scoring.run(keep=["seen"]) == {"scored": 50}
+
+
 def test_a_table_of_scores_with_no_history_is_imported_whole(scoring):
     """The first release's incremental model made such a table: these columns, and each key's first score."""
     scoring.execute("DROP VIEW IF EXISTS grown_scores; UPDATE raw_loans SET amount = 7")

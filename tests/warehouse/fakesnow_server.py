@@ -7,6 +7,7 @@ from importlib import import_module
 
 import duckdb
 import uvicorn
+from snowflake.connector.errors import ProgrammingError
 
 plain_connect = duckdb.connect
 duckdb.connect = lambda *args, config=None, **more: plain_connect(
@@ -37,7 +38,11 @@ def execute(cursor, command, *args, **more):
             f"SELECT 1 AS step, {n} AS id, 0 AS parent, '{step}' AS operation, {name}::TEXT AS objects"
             for n, (step, name) in enumerate(steps)
         )
-    return plain_execute(cursor, command, *args, **more)
+    try:
+        return plain_execute(cursor, command, *args, **more)
+    except duckdb.ConstraintException as error:
+        # fakesnow would answer with a server error, which the driver retries for minutes.
+        raise ProgrammingError(str(error), errno=100072, sqlstate="22000") from error
 
 
 plain_execute, FakeSnowflakeCursor.execute = FakeSnowflakeCursor.execute, execute

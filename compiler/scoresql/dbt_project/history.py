@@ -21,6 +21,7 @@ _ROW_HASHES = {
 # The other engines hash one text, {0}, that joins the values' texts.
 _TEXT_HASHES = {
     **dict.fromkeys(["trino", "athena"], "TO_HEX(MD5(TO_UTF8({0})))"),
+    "mysql": "SHA2({0}, 256)",
     "clickhouse": "HEX(MD5({0}))",
     # It has no hash function.
     "sqlite": "{0}",

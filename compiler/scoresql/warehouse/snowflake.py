@@ -88,6 +88,8 @@ class Snowflake(Database):
         except DatabaseError as error:
             if "already exists" not in str(error):
                 raise
+            if "already exists as VIEW" in str(error):
+                raise replacing.not_a_table(table) from None
             if not replace:
                 raise replacing.table_exists(table) from None
             self._overwrite(table, sql)
@@ -108,10 +110,12 @@ class Snowflake(Database):
                 f"ALTER TABLE {table} ADD COLUMN {', '.join(f'{n} {changes.new[n]}' for n in changes.added)}"
             )
         try:
+            self._rows("BEGIN")
             self._rows(f"INSERT OVERWRITE INTO {table} ({', '.join(new)}) SELECT * FROM ({sql}\n) AS scored")
             self._rows("COMMIT")
         except BaseException:
             with suppress(DatabaseError):
+                self._rows("ROLLBACK")
                 self._drop_columns(table, changes.added)
             raise
         self._drop_columns(table, changes.dropped)

@@ -71,15 +71,16 @@ class Spark(Database):
         with self._draft(table, draft, rows), _translating():
             if exists := session.catalog.tableExists(table):
                 self._check_replaceable(table, sql, replace)
-            anew = not exists or self._must_swap(table, rows.schema)
+            swap = exists and self._must_swap(table, rows.schema)
             # Spark deletes a plain table's files before it computes the rows that replace them.
             rows.write.insertInto(draft)
         with _translating(f"The new rows are in {draft}."):
-            if anew:
-                session.sql(f"DROP TABLE IF EXISTS {table}")
-                session.sql(f"ALTER TABLE {draft} RENAME TO {table}")
-            else:
+            if exists and not swap:
                 self._refill(table, draft)
+                return
+            if swap:
+                session.sql(f"DROP TABLE {table}")
+            session.sql(f"ALTER TABLE {draft} RENAME TO {table}")
 
     @contextmanager
     def _draft(self, table: str, draft: str, rows: Any) -> Iterator[None]:
