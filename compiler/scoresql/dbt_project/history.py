@@ -8,7 +8,7 @@ from scoresql.dbt_project.plan import Plan
 
 # Each hashes the list of columns {0} without losing a float's digits, or taking NULL for empty text.
 _ROW_HASHES = {
-    "duckdb": "MD5(CREATE_SORT_KEY(ROW(TYPEOF(ROW({0})), {0}), 'ASC NULLS LAST'))",
+    "duckdb": "MD5(CREATE_SORT_KEY(ROW(LEFT(MD5(TYPEOF(ROW({0}))), 8), {0}), 'ASC NULLS LAST'))",
     "postgres": "MD5(RECORD_SEND(ROW({0})))",
     "snowflake": "TO_VARCHAR(HASH({0}))",
     "bigquery": "TO_HEX(MD5(TO_JSON_STRING(STRUCT({0}))))",
