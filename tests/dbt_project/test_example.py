@@ -25,7 +25,7 @@ def test_it_builds_and_equals_python(tmp_path):
         EXAMPLE, tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("*.duckdb", "target")
     )
     statuses, log = project.dbt("build", "--select", "+card")
-    assert (len(statuses), failed(statuses)) == (10, {}), log
+    assert (len(statuses), failed(statuses)) == (11, {}), log
     (tmp_path / "example.duckdb").rename(tmp_path / "risk.duckdb")
     expected = scoresql.score(
         scoresql.load(EXAMPLE / "card.json"), EXAMPLE / "seeds/applications.csv", reasons=4

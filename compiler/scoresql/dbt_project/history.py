@@ -36,12 +36,15 @@ def _column(writer: Writer, name: str) -> Sql:
 
 def row_key_sql(plan: Plan, writer: Writer) -> Sql:
     texts = [form("COALESCE({0}, '')", writer.cast(_column(writer, name), "TEXT")) for name in plan.key]
-    return (
-        writer.concat([part for text in texts for part in (Sql("'|'"), text)][1:]) if texts[1:] else texts[0]
-    )
+    parts = [part for text in texts for part in (Sql("'|'"), text)][1:]
+    return writer.exact(writer.concat(parts) if parts[1:] else parts[0])
 
 
 def row_hash_sql(plan: Plan, writer: Writer) -> Sql:
+    return writer.exact(_hash(plan, writer))
+
+
+def _hash(plan: Plan, writer: Writer) -> Sql:
     inputs = dict.fromkeys([*plan.carried, *(feature.name for feature in plan.card.features)])
     request = json.dumps([plan.card.fingerprint, plan.score_columns])
     values = [writer.cast(writer.text(hashlib.sha256(request.encode()).hexdigest()[:16]), "TEXT")]
