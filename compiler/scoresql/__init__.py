@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from scoresql.dbt_project.project import dbt as dbt
     from scoresql.exchange.exporting import export_card as export_card
     from scoresql.exchange.importing import import_card as import_card
+    from scoresql.monitoring.checks import run_checks as run_checks
     from scoresql.monitoring.compiling import label_sql as label_sql
     from scoresql.monitoring.compiling import monitor_sql as monitor_sql
     from scoresql.monitoring.compiling import performance_sql as performance_sql
@@ -35,8 +36,8 @@ if TYPE_CHECKING:
     from scoresql.strategy.policy import set_cutoff as set_cutoff
     from scoresql.strategy.policy import set_policy as set_policy
     from scoresql.strategy.rescale import rescale as rescale
-    from scoresql.training.explore import bins as bins
-    from scoresql.training.spec_text import to_spec as to_spec
+    from scoresql.training.complete_spec import to_spec as to_spec
+    from scoresql.training.train import bins as bins
     from scoresql.training.train import train as train
     from scoresql.verification.standalone import verify_sql as verify_sql
     from scoresql.verification.verify import verify as verify
@@ -47,8 +48,8 @@ _HOMES = {
     "load": "card",
     "score_one": "scoring.single",
     "train": "training.train",
-    "bins": "training.explore",
-    "to_spec": "training.spec_text",
+    "bins": "training.train",
+    "to_spec": "training.complete_spec",
     "ReadOptions": "data.options",
     "to_sql": "results.queries",
     "woe_sql": "results.queries",
@@ -63,6 +64,7 @@ _HOMES = {
     "performance": "monitoring.performance",
     "performance_sql": "monitoring.compiling",
     "check_scores": "monitoring.stored",
+    "run_checks": "monitoring.checks",
     "LabelRules": "codegen.label",
     "label": "monitoring.labelling",
     "label_sql": "monitoring.compiling",

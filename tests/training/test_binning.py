@@ -3,21 +3,22 @@ from itertools import combinations, pairwise
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import scoresql
-from scoresql.training.cuts import roundest
-from scoresql.training.partition import SHAPES, best_partition, spans
+from scoresql.training.binning.cuts import SHAPES, best_partition, roundest, spans
 from tests.training.books import (
     assert_valid,
     auc,
     bin_of,
     book,
     counted,
+    dropped,
     feature,
     noticed,
     outcomes,
+    retrained,
     train,
 )
 
@@ -80,7 +81,7 @@ def test_steps_in_risk_are_found_at_round_cuts():
 
 def test_missing_has_one_woe_in_table_and_scorer():
     card = train(counted(*DATA_M))
-    assert [bin.woe for bin in feature(card).bins] == pytest.approx([1.2809, -2.0149, 0], abs=1e-4)
+    assert [bin.woe for bin in feature(card).bins] == pytest.approx([1.2809, -2.0149, -2.0149], abs=1e-4)
     scored = scoresql.score(card, pd.DataFrame({"x": [np.nan]}), points=True)
     assert scored["x_points"][0] == bin_of(card, "missing").points
     assert scored["pd"][0] == pytest.approx(0.75, abs=0.01)
@@ -116,6 +117,62 @@ def test_new_categories_and_first_nulls_follow_the_unseen_rule():
     assert scored["worst"]["x_points"].tolist() == [feature(cards["worst"]).bins[1].points] * 2
     assert scored["no_score"]["score"].isna().all()
     assert all(each["n_unseen"].tolist() == [1, 1] for each in scored.values())
+    assert train(data).features == cards["worst"].features
+
+
+@pytest.mark.parametrize("fit", ["joint", "classic"])
+def test_values_that_cannot_be_scored_get_the_worst_points_and_say_why(fit):
+    data = book().astype({"age": float})
+    data.loc[data.index[data["bad"] == 0][:5], "age"] = np.nan
+    card = train(data, {"fit": fit}, income={"special": [-9]})
+    worded = scoresql.set_policy(card, {"reasons": {"features": {"age": {"text": "Age is too low"}}}})
+    applicant = {"age": None, "income": None, "home": "rnet", "debt": 0.0}
+    for each in (card, worded):
+        result = scoresql.score_one(each, applicant, points=True, reasons=3)
+        names = ["age", "income", "home"]
+        assert {result[f"reason_{n}"] for n in (1, 2, 3)} == {
+            f"{n}: missing or not recognised" for n in names
+        }
+        for name in names:
+            ordinary = [b.points for b in feature(card, name).bins if b.kind in ("range", "category")]
+            assert result[f"{name}_points"] == min(ordinary) < 0
+    assert bin_of(card, "special", "income").points == bin_of(card, "unseen", "income").points
+    assert bin_of(train(data, {"binning": {"unseen": "neutral"}}), "missing", "age").points == 0
+
+
+@pytest.mark.parametrize("spell", ["job {}".format, int])
+@pytest.mark.parametrize("rare", [40, 900])
+def test_rare_and_new_levels_of_a_many_level_column_share_a_fitted_bin(spell, rare, tmp_path):
+    tail = [(spell(n), 2, 1 + n % 2) for n in range(10, 10 + rare)]
+    data = counted((spell(1), 900, 100), (spell(2), 400, 600), (spell(3), 700, 200), *tail)
+    card = train(data, x={"type": "categorical"})
+    other = bin_of(card, "other")
+    assert (other.count, other.bads) == (3.5 * rare, 1.5 * rare) and len(feature(card).value_indexes) == 3
+    assert other.woe == pytest.approx(
+        np.log(2 / 1.5 * data["bad"].mean() / (1 - data["bad"].mean())), abs=1e-6
+    )
+    new = [spell(10), spell(5000), None]
+    scored = scoresql.score(card, pd.DataFrame({"x": new}), points=True)
+    assert scored["x_points"].tolist() == [other.points, other.points, bin_of(card, "unseen").points]
+    assert scored["n_unseen"].tolist() == [0, 0, 1]
+    assert [scoresql.score_one(card, {"x": x})["score"] for x in new] == scored["score"].tolist()
+    assert retrained(card, data, tmp_path).replace(training=None) == card.replace(training=None)
+
+
+def test_the_spec_can_ask_for_an_other_bin_or_refuse_one():
+    data = counted(("a", 900, 100), ("b", 400, 600), *((f"c{n}", 2, 1) for n in range(200)))
+    assert bin_of(train(data, x={"groups": ["a"], "other": True}), "other").count == 1600
+    assert bin_of(train(data, x={"other": False}), "unseen").count == 600
+
+
+@pytest.mark.parametrize("sizes", [(600, 250, 150), (150, 250, 600), (150, 700, 150), (900, 50, 50)])
+def test_equal_frequency_gives_a_common_value_one_bin_and_shares_out_the_rest(sizes):
+    data = counted(*((x, n - n * (x + 1) // 10, n * (x + 1) // 10) for x, n in enumerate(sizes)))
+    assert feature(train(data, x={"method": "equal_frequency", "max_bins": 3})).cuts == (1, 2)
+    spread = counted((0, 540, 60), *((x, 7, 3) for x in range(1, 41)))
+    rules = {"method": "equal_frequency", "max_bins": 5, "direction": "free"}
+    table = scoresql.bins(spread, "bad", spec={"binning": rules})
+    assert table["count"].tolist() == [600, 100, 100, 100, 100]
 
 
 @pytest.mark.parametrize("fit", ["joint", "classic"])
@@ -137,7 +194,6 @@ def test_rules_for_missing(fit):
 
 def test_a_lone_good_is_not_made_risky():
     cells = [("a", 600, 10), ("b", 349, 40), ("c", 1, 0)]
-    assert bin_of(train(counted(*cells[:2], (None, 1, 0))), "missing").points == 0
     fixed = train(counted(*cells), x={"groups": ["a", "b", "c"]})
     assert 0 < feature(fixed).bins[2].woe < 0.2
 
@@ -160,7 +216,7 @@ def test_fixed_cuts_are_kept_and_a_direction_binds_their_points():
 def test_rare_levels_are_pooled_and_spellings_share_a_bin():
     card = train(counted(("own", 400, 20), (" Own ", 80, 5), ("rent", 350, 143), ("boat", 1, 1)))
     bins = feature(card).value_indexes
-    assert bins["own"] == bins[" Own "] == bins["Own"] != bins["rent"] and "boat" in bins
+    assert bins["own"] == bins[" Own "] == feature(card).text_index("Own") != bins["rent"] and "boat" in bins
     assert_valid(card)
 
 
@@ -208,3 +264,58 @@ def test_bins_can_be_explored_before_a_fit():
     assert set(table["feature"]) == {"age", "income", "home", "debt", "noise"}
     assert table["iv"].is_monotonic_decreasing and (table.groupby("feature")["count"].sum() == 4000).all()
     assert set(scoresql.bins(book(), "bad", features="AGE")["feature"]) == {"age"}
+
+
+def with_codes(levels, rows, seed, rare=0.3):
+    """A book with a column x of the numbers from 0 to `levels` - 1, which bear on the outcome."""
+    random, data = np.random.default_rng(seed), book(rows, seed)
+    x = random.integers(1, levels, rows) * (
+        random.random(rows) < rare + 0.1 * rare * (seed % 5 - 2) * data["bad"]
+    )
+    return data.assign(x=pd.Series(x, dtype="Int64").mask(random.random(rows) < seed % 3 / 20))
+
+
+def assert_same_scores(tables, **features):
+    cards = [train(table, **features) for table in tables]
+    scores = [scoresql.score(card, table, points=True) for card, table in zip(cards, tables, strict=True)]
+    assert all(each.equals(scores[0]) for each in scores)
+    assert all(dropped(card) == dropped(cards[0]) for card in cards)
+
+
+@given(st.integers(0, 999), st.sampled_from([300, 3000]), st.sampled_from([0.004, 0.06, 0.4, 0.8]))
+@settings(max_examples=25)
+def test_a_flag_gets_the_same_points_however_it_is_stored(seed, rows, rare):
+    data = with_codes(2, rows, seed, rare)
+    mixed = (
+        data["x"]
+        .map({0: "no", 1: "Y"})
+        .fillna("n/a")
+        .where(data.index % 2 == 0, data["x"].map({0: " F", 1: "t"}))
+    )
+    forms = [data["x"], data["x"].astype("boolean"), data["x"].map({0: "N", 1: "Y"}), mixed]
+    assert_same_scores([data.assign(x=form) for form in forms])
+
+
+@given(st.integers(0, 999), st.sampled_from([3, 14, 130]))
+@settings(max_examples=15)
+def test_codes_get_the_same_points_as_text_and_as_integers(seed, levels):
+    data = with_codes(levels, 3000, seed, 0.8)
+    texts = [data["x"].map(form.format, na_action="ignore") for form in ("{:02.0f}", "{:.0f}")]
+    assert_same_scores(
+        [data, *(data.assign(x=text) for text in texts)], x={"type": "categorical", "use": True}
+    )
+
+
+def test_blank_text_is_missing_unless_the_spec_lists_it():
+    data = counted(("a", 300, 20), ("NA", 200, 60), (" ", 20, 20), ("NULL", 20, 20), ("\\N", 20, 20))
+    card = train(data)
+    assert set(feature(card).value_indexes) == {"a", "NA"} and bin_of(card, "missing").count == 120
+    assert bin_of(train(data, x={"groups": ["a", "NA", "null"]}), "missing").count == 80
+    assert len(feature(train(data, x={"match": "exact"})).value_indexes) == 5
+
+
+def test_the_specs_values_match_other_spellings_and_may_tell_them_apart():
+    data = counted(("RENT", 200, 60), ("Rent", 200, 20), (" own", 300, 10), ("Refused", 30, 30))
+    card = train(data, x={"groups": ["rent", "Own"], "special": "refused"})
+    assert feature(card).counts == (480, 310, 60, 0)
+    assert feature(train(data, x={"groups": ["RENT", "Rent", "own"]})).counts == (260, 220, 310, 60)

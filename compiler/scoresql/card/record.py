@@ -1,10 +1,55 @@
 """The record of how a card was trained. Nothing here affects a score, and nothing describes an applicant."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
 from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value
+
+
+class DropReason(StrEnum):
+    """Why a column is not on the card. Each value is the form of a sentence."""
+
+    ROLE = "it is {}"
+    EXCLUDED = "it was excluded"
+    TYPE = "it holds {}"
+    CONSTANT = "it is constant"
+    IDENTIFIER = "it looks like an identifier"
+    DATE = "it looks like a date"
+    FREE_TEXT = "it looks like free text"
+    STRAY_WORD = "it holds numbers, but also {}"
+    LEAKAGE = "it is likely target leakage"
+    JOINT_LEAKAGE = "it is likely target leakage, since with other columns it all but separates the classes"
+    RELATED_LEAKAGE = "it is likely target leakage, as is the related column {!r}"
+    PROTECTED = "it is a protected characteristic"
+    SEPARATION = "it separates goods from bads perfectly in some or all rows, alone or with other features"
+    EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"
+    TOO_FEW_ROWS = "too few rows have a usable value to fill a bin of min_share = {:g}"
+    NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads"
+    LOW_IV = "its IV of {:.4f} is below min_iv = {:g}"
+    NOISE = "its bins differ no more than a search for cuts would find in noise"
+    P_VALUE = "it adds nothing to the selected features that is significant at max_p_value = {:g}"
+    ADDS_NOTHING = "it adds nothing to the selected features"
+    WRONG_SIGN = "its coefficient has the wrong sign beside the selected features"
+    CORRELATION = "its correlation of {:.2f} with {!r} is above max_correlation = {:g}"
+    VIF = "its VIF of {:.1f} is above max_vif = {:g}"
+    OVERLAP = "with the bins it had during selection, it was above max_correlation = {:g} or max_vif = {:g}"
+    COLLINEAR = "it is collinear with the other features"
+    LOW_ADDED_IV = "it adds less than min_added_iv = {:g} to the selected features"
+    CARD_FULL = "the card is full, at max_features = {}"
+
+    def given(self, *details: object) -> "Dropped":
+        return Dropped(self, details)
+
+
+class Dropped(NamedTuple):
+    reason: DropReason
+    details: tuple[object, ...]
+
+    @property
+    def text(self) -> str:
+        return self.reason.format(*self.details)
 
 
 class Candidate(Frozen):
@@ -12,6 +57,7 @@ class Candidate(Frozen):
 
     name: Name
     iv: Number | None = None
+    """That of the column binned by itself on known outcomes, as `bins` gives it."""
     dropped: Text | None = None
     """Why it is not on the card; None if it is."""
 
@@ -22,7 +68,7 @@ class Coefficient(Frozen):
     feature: Name
     estimate: Number
     standard_error: Number | None = None
-    """None, like the p-value and VIF, for a feature that was forced in but had to be held at zero."""
+    """None, like the p-value and VIF, for a feature that was forced in but could not be estimated."""
     p_value: Number | None = None
     vif: Number | None = None
 
@@ -38,12 +84,21 @@ class Performance(Frozen):
     ks: Number
 
 
+class Calibration(Frozen):
+    """A group's log-odds of good, as a straight line in those that the card's scores stand for."""
+
+    intercept: Number
+    slope: Number
+
+
 class RejectInference(Frozen):
     """What was assumed of rejects, and what it changed."""
 
     method: Name
     extra_risk: Number
     rejects: Count
+    accepts: Count | None = None
+    """Those with a known outcome. Both counts are weighted, and leave out any holdout."""
     accepted_bad_rate: Number
     inferred_bad_rate: Number
     """Among the rejects."""
@@ -51,6 +106,10 @@ class RejectInference(Frozen):
     accepts_shift: Number
     """The change in the accepts' mean score from a fit of the same bins to accepts alone."""
     rejects_shift: Number
+    accepts_calibration: Calibration | None = None
+    """Of the known outcomes."""
+    rejects_calibration: Calibration | None = None
+    """Of the inferred outcomes."""
 
 
 class Training(Frozen):
@@ -61,6 +120,8 @@ class Training(Frozen):
     development: Performance | None = None
     holdout: Performance | None = None
     rejects: RejectInference | None = None
+    weight_scale: Number | None = None
+    """The observations that one unit of weight stands for in the standard errors."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
     notices: Many[Text] = ()

@@ -1,4 +1,4 @@
-"""The ways in which commands print their results."""
+"""How commands show their results. Libraries load on use, to keep `--help` quick."""
 
 from __future__ import annotations
 
@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scoresql.cli.terminal import pause_progress
-from scoresql.support.names import printable
+from scoresql.support.names import printable, without_formula
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from scoresql.card import Card
+
 _PREVIEW_ROWS = 20
+_MOST_CHANGES = 12
 
 
 class Format(StrEnum):
@@ -51,11 +54,8 @@ def print_frame(
     if format is Format.JSON:
         print_text(frame.to_json(orient="records", date_format="iso", double_precision=15, force_ascii=False))
     elif format is Format.CSV:
-        print_text(
-            frame.map(_inert).to_csv(index=False, lineterminator="\n").removesuffix("\n")
-            if frame.size
-            else ",".join(frame.columns)
-        )
+        inert = frame.rename(columns=_inert).map(_inert)
+        print_text(inert.to_csv(index=False, lineterminator="\n").removesuffix("\n"))
     else:
         print_renderable(_table(frame, styles or {}))
 
@@ -69,6 +69,7 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
         if not sys.stdout.isatty():
             with result.open("rb") as file:
                 shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.flush()
             return
         import pandas as pd
 
@@ -79,10 +80,20 @@ def print_rows(write: Callable[[Path], object], text_columns: Iterable[str] = ()
         inform(f"These are the first {_PREVIEW_ROWS} rows. Use -o FILE or a pipe for all of them.")
 
 
+def save_card(card: Card, output: Path, replace: bool, changed_from: Card | None = None) -> None:
+    from scoresql.card.changes import card_changes
+
+    card.save(output, replace)
+    changes = card_changes(changed_from, card) if changed_from else []
+    for change in changes[:_MOST_CHANGES]:
+        inform(change)
+    if len(changes) > _MOST_CHANGES:
+        inform(f"... and {len(changes) - _MOST_CHANGES} more changes, which `scoresql compare` lists.")
+    inform(f"Wrote card {card.fingerprint} to {output}.")
+
+
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{cell}" if formula and cell.strip("+-0123456789., ") else cell
+    return without_formula(cell) if isinstance(cell, str) else cell
 
 
 def _table(frame: pd.DataFrame, styles: Mapping[str, str]) -> Any:

@@ -35,7 +35,7 @@ class Relation:
                 f"{self.writer.dialect.name} allows no {min(unfit)!r} in a column's name, as in {stored!r}. "
                 "Map it to the column that holds it with columns=, or rename it and train again."
             )
-        return form("src.{0}", self.writer.quoted(stored))
+        return self.writer.reference(form("src.{0}", self.writer.quoted(stored)))
 
     def column(self, name: str) -> Sql:
         """A column as the type that was asked of it."""
@@ -63,15 +63,10 @@ class Relation:
                     f"{self.writer.dialect.name} cannot tell {read[cut]!r} and {feature.name!r} apart. "
                     "Rename one and train again, or map it to another column with columns=."
                 )
-            inputs.append(Input(feature, self.column(feature.name), self.writer, aliases))
+            kind = self.kinds.get(feature.name)
+            inputs.append(Input(feature, self.column(feature.name), kind, self.writer, aliases))
         return inputs
 
-    @property
-    def notes(self) -> list[Sql]:
-        """Comments that explain how this dialect reads inputs."""
-        dialect = self.writer.dialect
-        return [
-            Sql(note)
-            for note in (dialect.input_note, dialect.long_decimals and dialect.long_decimals.note)
-            if note
-        ]
+    def assumes_doubles(self, features: Iterable[Feature]) -> bool:
+        """Whether a column of numbers is of unknown type, so that it is taken not to hold 32-bit floats."""
+        return any(feature.type == "number" and feature.name not in self.kinds for feature in features)

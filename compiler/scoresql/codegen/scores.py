@@ -1,27 +1,42 @@
-"""The scoring query."""
+"""The queries that bin each row: scores, WOE columns and unseen values."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scoresql.card import Card, Policy, Value
+from scoresql.card.arguments import woe_columns
 from scoresql.card.base import number_text
 from scoresql.codegen.cases import Arm, Selected
+from scoresql.codegen.dialects import COLLATED
 from scoresql.codegen.points import Points, pd_sql
 from scoresql.codegen.reasons import ReasonSteps
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Case, Step, total, wrapped
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, render
+from scoresql.codegen.steps import Case, Step, total
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, render, wrapped
 
 _BAND_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}
 
 
 @dataclass(frozen=True)
 class Gaps:
-    """Text that opens the select list of the first step, the middle ones and the last, for dbt to fill in."""
+    """The text around the query's own. dbt fills it with tags."""
 
-    first: Sql
-    middle: Sql
-    last: Sql
+    first: Sql = Sql("")
+    """Opens the select list of the first step; `middle` and `last` open those of the others."""
+    middle: Sql = Sql("")
+    last: Sql = Sql("")
+    prefix: Sql = Sql("card")
+    """Starts each step's name."""
+    opening: Sql = Sql("WITH ")
+    before_last: Sql = Sql("")
+    closing: Sql = Sql("")
+
+    @classmethod
+    def as_ctes(cls, prefix: Sql) -> "Gaps":
+        """For the query as CTEs within a larger WITH. The last is `<prefix>_scores`."""
+        return cls(
+            prefix=prefix, opening=Sql(""), before_last=form(",\n{0}_scores AS (", prefix), closing=Sql("\n)")
+        )
 
 
 @dataclass(frozen=True)
@@ -33,13 +48,6 @@ class ScoresQuery:
     results: list[Selected | Case]
 
     def sql(self, gaps: Gaps | None = None) -> Sql:
-        return self._render(prefix=Sql("card"), whole=True, gaps=gaps)
-
-    def ctes_sql(self, prefix: Sql) -> Sql:
-        """The query as CTEs within a larger WITH. The last is `<prefix>_scores`."""
-        return self._render(prefix=prefix, whole=False, gaps=None)
-
-    def _render(self, **layout: object) -> Sql:
         card, scale = self.packing.card, self.packing.card.scale
         return render(
             "scores",
@@ -48,7 +56,7 @@ class ScoresQuery:
             unit=10**card.decimals,
             marker=self.packing.marker if self.packing.markers else None,
             **vars(self),
-            **layout,
+            gaps=gaps or Gaps(),
         )
 
 
@@ -141,7 +149,7 @@ def _band_cases(
         if isinstance(value, str):
             return writer.text(value)
         if isinstance(value, bool):
-            return writer.flag(value)
+            return writer.transpiled("TRUE" if value else "FALSE")
         return form("{0}", int(value)) if kind is int else writer.double(value)
 
     columns = [[writer.text(band.name) for band in policy.bands]]
@@ -150,3 +158,52 @@ def _band_cases(
         for name, kind in policy.columns.items()
     ]
     return [values[0] if tests == [None] else list(map(Arm, tests, values)) for values in columns]
+
+
+def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
+    """One SELECT that turns each feature into its WOE."""
+    writer = source.writer
+    aliases = Aliases(writer, reserved=woe_columns(card))
+    inputs = source.inputs(card.features, aliases)
+    kept = [Selected(source.raw(name), aliases.new(f"kept_{n}")) for n, name in enumerate(keep, 1)]
+    results: list[Selected | Case] = [
+        Selected(c.name, writer.output(name)) for c, name in zip(kept, keep, strict=True)
+    ]
+    for each, name in zip(inputs, woe_columns(card), strict=True):
+        results.append(
+            Case(each.arms([writer.double(bin.woe or 0) for bin in each.feature.bins]), writer.output(name))
+        )
+    return render(
+        "woe",
+        fingerprint=Sql(card.fingerprint),
+        card=card,
+        source=source,
+        inputs=[*kept, *(column for each in inputs for column in each.columns)],
+        results=results,
+    )
+
+
+def unseen_sql(card: Card, source: Relation, most: int) -> Sql:
+    """The commonest unseen values, as (feature's position, text, its rows, the feature's unseen rows)."""
+    aliases = Aliases(source.writer)
+    positions = [position for position, feature in enumerate(card.features) if feature.can_be_unseen]
+    inputs = source.inputs([card.features[position] for position in positions], aliases)
+    flags = [Case(each.unseen_arms(), aliases.new(f"unseen_{n}")) for n, each in enumerate(inputs)]
+    raw, texts = [], []
+    for n, each in enumerate(inputs):
+        # As the source writes it, a 32-bit 0.7 is 0.7 and a flag keeps its own spelling.
+        raw.append(Selected(source.column(each.feature.name), aliases.new(f"raw_{n}")))
+        texts.append(
+            Selected(source.writer.transpiled(COLLATED, value=raw[n].name), aliases.new(f"text_{n}"))
+        )
+    return render(
+        "unseen",
+        source=source,
+        inputs=[*raw, *(column for each in inputs for column in each.columns)],
+        values=[each.name for each in raw],
+        flags=flags,
+        texts=texts,
+        positions=positions,
+        any_unseen=total([flag.name for flag in flags]),
+        most=most,
+    )

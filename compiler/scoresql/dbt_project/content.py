@@ -17,7 +17,8 @@ from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.history import row_hash_sql, row_key_sql
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
 from scoresql.dbt_project.plan import FINGERPRINT, HISTORY_COLUMNS, Plan
-from scoresql.sample.sql import outcome_sql, with_sample
+from scoresql.sample.definition import Definition
+from scoresql.sample.sql import with_sample
 from scoresql.verification.probes import Probes, Storage, storages_for
 from scoresql.verification.standalone import check_sql
 
@@ -45,6 +46,10 @@ _GAPS = Gaps(
     tag(_KEEP.format("src.{{ column }} AS scoresql_kept_{{ loop.index }}")),
     tag(_KEEP.format("scoresql_kept_{{ loop.index }}")),
     tag(_KEEP.format("scoresql_kept_{{ loop.index }} AS {{ column }}")),
+    prefix=tag('{{ ctes or "card" }}'),
+    opening=tag("{% if not ctes %}WITH {% endif %}"),
+    before_last=tag("{% if ctes %},\n{{ ctes }}_scores AS ({% endif %}"),
+    closing=tag("{% if ctes %}\n){% endif %}"),
 )
 
 
@@ -163,13 +168,14 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 
 
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
-    return stability_sql(plan.card, with_sample(_relation(writer), None, plan.weight), plan.grouping)
+    return stability_sql(
+        plan.card, with_sample(_relation(writer), Definition(weight=plan.weight)), plan.grouping
+    )
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
-    relation = _relation(writer)
-    bad = outcome_sql(plan.card, relation, str(plan.target), plan.bad_value)
-    return separation_sql(plan.card, with_sample(relation, bad, plan.weight), plan.grouping)
+    definition = Definition(plan.target, plan.bad_value, None, plan.weight, plan.card)
+    return separation_sql(plan.card, with_sample(_relation(writer), definition), plan.grouping)
 
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:
@@ -178,8 +184,8 @@ def _probes_sql(plan: Plan, writer: Writer) -> Sql:
     def scorer(probes: Probes, prefix: Sql) -> Sql:
         columns = [writer.quoted(writer.stored(feature.name)) for feature in card.features]
         rows = probes.typed_sql(writer, form("{0}_probes", prefix), columns)
-        call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}]) }}}}")
-        return form("{0}_rows AS (\n  {1}\n),\n{0}_scores AS (\n{2}\n)", prefix, rows, call)
+        call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}], ctes='{prefix}') }}}}")
+        return form("{0}_rows AS (\n  {1}\n),\n{2}", prefix, rows, call)
 
     return check_sql(card, writer, scorer, storages_for(card, _STORAGES), plan.points, plan.reasons, False)
 

@@ -8,12 +8,13 @@ from typing import Literal, get_args
 import numpy as np
 
 from scoresql.card import Card, Feature
-from scoresql.card.outputs import check_outputs
+from scoresql.card.arguments import check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
 from scoresql.dbt_project.jinja import string
 from scoresql.errors import OptionError, suggestion
+from scoresql.sample.definition import TargetValues
 
 Materialized = Literal["view", "table", "incremental"]
 FINGERPRINT = "card_fingerprint"
@@ -37,7 +38,7 @@ class Plan:
     materialized: Materialized
     grouping: Grouping
     target: str | None
-    bad_value: object
+    bad_value: TargetValues
     weight: str | None
     weight_if_present: str | None
     case: NameCase | None

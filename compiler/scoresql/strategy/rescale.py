@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -20,11 +19,13 @@ from scoresql.card.points import (
 )
 from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
-from scoresql.data.options import ReadOptions
+from scoresql.data.opening import open_data
+from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.inference import calibrations, known_log_odds, level_shift, mean_pd
+from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.scoring.batch import total_units
-from scoresql.sources import open_source
-from scoresql.sql_sample import check_both_classes, open_sample, score_counts
 from scoresql.support.progress import inform
 
 _SIMULATED_ROWS = 50_000
@@ -40,11 +41,12 @@ def rescale(
     score_range: tuple[float, float] | None = None,
     cost_ratio: float | None = None,
     decimals: int | None = None,
-    data: Any = None,
+    data: Data | None = None,
     target: str | None = None,
-    bad_value: object = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
-    db: Any = None,
+    db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
     """The same model with new points, rounded afresh. Bands keep their odds, and baselines move along.
@@ -64,7 +66,12 @@ def rescale(
     intercept, features = unrounded(card)
     assert card.scale
     old = card.scale
-    shift = 0.0 if target is None else _level_shift(card, old, data, target, bad_value, weight, db, read)
+    shift = 0.0
+    if data is not None:
+        with open_data(data, db, read) as dataset:
+            shift = _level_shift(
+                sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card))
+            )
     spread = card.base_points == 0 and intercept == card.intercept
     places = card.decimals if decimals is None else decimals
     try:
@@ -81,12 +88,24 @@ def rescale(
     except ValidationError as error:
         raise wrong_settings("new scale", error) from None
     baseline = card.score_baseline and _moved_baseline(card.score_baseline, card, new)
-    record = card.training and _with_scale(card.training, scale, places, shift)
+    record = card.training and _with_scale(card, card.training, scale, places, shift)
     return new.replace(score_baseline=baseline, training=record)
 
 
-def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> Training:
-    """Keep the record's spec true to the card."""
+def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift: float) -> Training:
+    """Keep the record's spec and reject inference true to the card."""
+    if record.rejects and card.scale and (lines := calibrations(card)):
+        accepts, rejects = (
+            line.replace(intercept=line.intercept + shift * (1 - line.slope)) for line in lines
+        )
+        stretch, before = scale.pdo / card.scale.pdo, record.rejects
+        inference = before.replace(
+            accepts_shift=round(before.accepts_shift * stretch, 2),
+            rejects_shift=round(before.rejects_shift * stretch, 2),
+            accepts_calibration=accepts,
+            rejects_calibration=rejects,
+        )
+        record = record.replace(rejects=inference)
     if record.spec:
         earlier = record.spec.get("scale")
         rules = (earlier if isinstance(earlier, dict) else {}) | scale.model_dump() | {"decimals": decimals}
@@ -97,32 +116,14 @@ def _with_scale(record: Training, scale: Scale, decimals: int, shift: float) -> 
     return record.replace(notices=(*record.notices, notice))
 
 
-def _level_shift(
-    card: Card,
-    scale: Scale,
-    data: Any,
-    target: str,
-    bad_value: object,
-    weight: str | None,
-    db: Any,
-    read: ReadOptions | None,
-) -> float:
-    # Imported here, since a mere change of scale would wait longer for them than it takes.
-    from scipy.optimize import brentq
-    from scipy.special import expit
-
-    with open_source(data, db, read) as source:
-        counts = score_counts(card, open_sample(card, source, target, bad_value, weight), warn=True).scored()
-    check_both_classes(counts.goods, counts.bads, target)
-    shares, observed = counts.known / counts.known.sum(), counts.bads.sum() / counts.known.sum()
-
-    def mean_pd(shift: float) -> float:
-        return float(shares @ expit((scale.offset - counts.scores) / scale.factor - shift))
-
-    shift = float(brentq(lambda shift: mean_pd(shift) - observed, -800, 800))
+def _level_shift(sample: SqlSample) -> float:
+    counts = sample.score_counts().scored()
+    counts.check_both_classes(sample.definition.target)
+    log_odds = known_log_odds(sample.card, counts)
+    shift = round(level_shift(log_odds, counts), 5) + 0.0
     inform(
-        f"The card predicted a bad rate of {mean_pd(0):.2%} and the data has {observed:.2%}: "
-        f"odds x {math.exp(shift):.3g}."
+        f"The card predicted a bad rate of {mean_pd(log_odds, counts):.2%} for the rows with an outcome, and "
+        f"the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
     )
     return shift
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from scoresql.card.base import Flag, Many, Name, Number, Text, Value
+from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content
 from scoresql.support.names import as_names
@@ -15,9 +16,6 @@ from scoresql.support.names import as_names
 MAX_RANGES = 100
 
 Direction = Literal["auto", "up", "down", "peak", "valley", "free"]
-Method = Literal["optimal", "equal_frequency", "equal_width", "tree"]
-MissingRule = Literal["own", "neutral", "worst"]
-UnseenRule = Literal["neutral", "worst", "no_score"]
 
 
 def _listed(given: Any) -> Any:
@@ -41,14 +39,15 @@ class Section(Settings):
 class Binning(Section):
     """What a feature does unless its own section says otherwise."""
 
-    method: Method = "optimal"
+    method: Literal["optimal", "equal_frequency", "equal_width", "tree"] = "optimal"
     direction: Direction = "auto"
     """How the bad rate moves as the value rises."""
     min_share: Annotated[Number, Field(ge=0, le=0.5)] = 0.05
     max_bins: Annotated[Whole, Field(ge=1, le=20)] = 10
     special: Groups = ()
-    missing: MissingRule = "own"
-    unseen: UnseenRule = "neutral"
+    missing: Literal["own", "neutral", "worst"] = "own"
+    unseen: Literal["neutral", "worst", "no_score"] = "worst"
+    match: Match = "normalised"
 
 
 class FeatureSpec(Binning):
@@ -57,10 +56,12 @@ class FeatureSpec(Binning):
     type: Literal["numeric", "categorical"] | None = None
     cuts: Annotated[Many[Number], Field(max_length=MAX_RANGES - 1)] | None = None
     groups: Annotated[Groups, Field(min_length=1, max_length=MAX_RANGES)] | None = None
+    other: Flag | None = None
+    """Whether the values that no group lists share a fitted bin. By default, only among many levels."""
     missing_as: Value | None = None
     """A value whose points NULL shares."""
     credibility: Annotated[Number, Field(ge=0.001, le=1)] | None = None
-    """The share of the groups' apparent effect that the joint fit believes."""
+    """The share of the groups' apparent effect that the joint fit keeps."""
     reason: Name | None = None
     description: Text | None = None
 
@@ -72,6 +73,7 @@ class FeatureSpec(Binning):
             "cuts must rise, with none repeated": any(a >= b for a, b in pairwise(self.cuts or ())),
             "a categorical feature takes groups, not cuts": self.type == "categorical" and self.cuts,
             "a numeric feature takes cuts, not groups": self.type == "numeric" and self.groups,
+            "a numeric feature has no other bin": self.other and (self.type == "numeric" or self.cuts),
             "a value is listed more than once in groups and special": len(set(listed)) != len(listed),
             "give missing or missing_as, not both": self.missing_as is not None and self.missing != "own",
         }
@@ -140,8 +142,11 @@ class Rejects(Section):
 class Spec(Section):
     target: Name | None = None
     bad_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
+    good_value: Value | Annotated[Many[Value], Field(min_length=1)] | None = None
     weight: Name | None = None
     exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
+    protected: Annotated[Many[Name], BeforeValidator(_listed)] | None = None
+    """Columns that stay out unless forced in. By default, those whose names say that they are protected."""
     fit: Literal["joint", "classic"] = "joint"
     binning: Binning = Binning()
     selection: Selection = Selection()
