@@ -80,7 +80,7 @@ class Input:
         """Each listed value that the column can hold, as it holds it."""
         if self._kind != "float32" or self._read_as != "number":
             return {value: value for value in self.feature.value_indexes}
-        nearest = {value: _nearest_float32(float(value)) for value in self.feature.value_indexes}
+        nearest = {value: nearest_float32(float(value)) for value in self.feature.value_indexes}
         return {value: stored for value, (stored, meant) in nearest.items() if meant == value}
 
     @cached_property
@@ -217,7 +217,7 @@ class Input:
         strict = self.feature.closed == "left"
         if self._kind == "float32":
             # Only the nearest float can lie on one side of the cut and stand for a decimal on the other.
-            stored, meant = _nearest_float32(cut)
+            stored, meant = nearest_float32(cut)
             stored_below, meant_below = (each < cut if strict else each <= cut for each in (stored, meant))
             if stored_below != meant_below:
                 cut, strict = stored, not meant_below
@@ -274,7 +274,7 @@ class Input:
         return [_when(self._is_long, [*arms, Arm(None, lookup)])]
 
 
-def _nearest_float32(number: float) -> tuple[float, float]:
+def nearest_float32(number: float) -> tuple[float, float]:
     """The nearest 32-bit float's exact value, and the shortest decimal that it stands for."""
     # Printing SQL for a table of unknown types should not have to wait for this import.
     import numpy as np

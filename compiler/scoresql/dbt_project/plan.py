@@ -1,14 +1,14 @@
 """What a user asks of the dbt files, checked before any is written."""
 
 import re
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-import numpy as np
-
 from scoresql.card import Card, Feature
 from scoresql.card.arguments import check_outputs
+from scoresql.codegen.cases import nearest_float32
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
@@ -119,9 +119,8 @@ def _float32_values(feature: Feature) -> list[float]:
     specials = [value for value in feature.value_indexes if isinstance(value, float | int)]
 
     def place(number: float) -> tuple[int, float | None]:
-        side: Literal["left", "right"] = "right" if feature.closed == "left" else "left"
-        return int(np.searchsorted(feature.cuts, number, side)), number if number in specials else None
+        search = bisect_right if feature.closed == "left" else bisect_left
+        return search(feature.cuts, number), number if number in specials else None
 
-    with np.errstate(over="ignore"):
-        nearest = np.unique(np.array([*feature.cuts, *specials], np.float32))
-    return [float(value) for value in nearest if place(float(value)) != place(float(str(value)))]
+    nearest = sorted({nearest_float32(number) for number in [*feature.cuts, *specials]})
+    return [stored for stored, meant in nearest if place(stored) != place(meant)]
