@@ -1,12 +1,14 @@
 """What a user asks of the dbt files, checked before any is written."""
 
 import re
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from scoresql.card import Card
+from scoresql.card import Card, Feature
 from scoresql.card.arguments import check_outputs
+from scoresql.codegen.cases import nearest_float32
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
@@ -16,6 +18,7 @@ from scoresql.sample.definition import TargetValues
 
 Materialized = Literal["view", "table", "incremental"]
 FINGERPRINT = "card_fingerprint"
+HISTORY_COLUMNS = ["scored_at", "run_number", "row_status", "scoresql_key", "scoresql_hash"]
 
 # dbt adds to a model's name, and Postgres allows 63 bytes in all.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,35}")
@@ -37,6 +40,7 @@ class Plan:
     target: str | None
     bad_value: TargetValues
     weight: str | None
+    weight_if_present: str | None
     case: NameCase | None
 
     def __post_init__(self) -> None:
@@ -65,7 +69,8 @@ class Plan:
                     f"dbt files cannot be written for {name}, which allows no WITH inside a subquery. "
                     "Use the output of `scoresql sql` as a model."
                 )
-        check_outputs(self.card, [*self.carried, FINGERPRINT], self.points, self.reasons)
+        added = [FINGERPRINT, *HISTORY_COLUMNS * self.keeps_history]
+        check_outputs(self.card, [*self.carried, *added], self.points, self.reasons)
 
     @cached_property
     def writers(self) -> dict[str, Writer]:
@@ -76,6 +81,20 @@ class Plan:
     @property
     def carried(self) -> list[str]:
         return list(dict.fromkeys([*self.key, *self.keep]))
+
+    @property
+    def score_columns(self) -> list[str]:
+        return [*self.carried, *self.card.output_columns(self.points, self.reasons), FINGERPRINT]
+
+    @property
+    def keeps_history(self) -> bool:
+        return self.materialized == "incremental"
+
+    @cached_property
+    def float32_values(self) -> dict[str, list[float]]:
+        """For each feature that has any, the 32-bit floats whose bin is not that of their text."""
+        found = {feature.name: _float32_values(feature) for feature in self.card.features}
+        return {name: values for name, values in found.items() if values}
 
     @property
     def data(self) -> str:
@@ -89,7 +108,19 @@ class Plan:
     def models(self) -> list[str]:
         return [
             "scores",
+            *["changes", "history"] * self.keeps_history,
             "points",
             *["stability"] * self.card.has_psi_baseline,
             *["performance"] * bool(self.target),
         ]
+
+
+def _float32_values(feature: Feature) -> list[float]:
+    specials = [value for value in feature.value_indexes if isinstance(value, float | int)]
+
+    def place(number: float) -> tuple[int, float | None]:
+        search = bisect_right if feature.closed == "left" else bisect_left
+        return search(feature.cuts, number), number if number in specials else None
+
+    nearest = sorted({nearest_float32(number) for number in [*feature.cuts, *specials]})
+    return [stored for stored, meant in nearest if place(stored) != place(meant)]
