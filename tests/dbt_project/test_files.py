@@ -38,6 +38,11 @@ def test_the_files_of_a_history_go_when_it_is_no_longer_wanted(tmp_path):
     assert snapshot(tmp_path / "a") == snapshot(tmp_path / "b")
 
 
+def test_named_goods_reach_the_performance_model(tmp_path):
+    scoresql.dbt(CARD, tmp_path, **REQUEST, target="status", bad_value="default", good_value="repaid")
+    assert "IN ('repaid') THEN 0" in (tmp_path / "models/card/card_performance.sql").read_text()
+
+
 def test_the_same_request_gives_the_same_bytes(tmp_path):
     scoresql.dbt(CARD, tmp_path / "a", **REQUEST)
     scoresql.dbt(CARD, tmp_path / "b", **REQUEST | {"dialect": ["Snowflake", "duckdb"]})

@@ -358,6 +358,17 @@ def test_the_files_that_a_query_reads(tmp_path, monkeypatch, view, files):
     assert found == {(tmp_path / name).resolve() for name in ["risk.duckdb", *files]}
 
 
+def test_the_file_behind_a_view_is_never_replaced(tmp_path):
+    path = tmp_path / "loans.csv"
+    ROWS.to_pandas().to_csv(path, index=False)
+    before = path.read_bytes()
+    with duckdb.connect() as connection:
+        connection.read_csv(path).create_view("loans")
+        with pytest.raises(OutputError, match="is the data itself"):
+            scoresql.write_scores(LOANS, "loans", output=path, replace=True, db=connection)
+    assert path.read_bytes() == before
+
+
 @pytest.mark.parametrize("type", ["DATE", "TIMESTAMP", "TIMESTAMPTZ"])
 def test_infinite_dates_are_read(database, tmp_path, type):
     values = "CASE id WHEN 1 THEN 'infinity' WHEN 2 THEN '-infinity' ELSE '2026-06-15' END"

@@ -13,6 +13,7 @@ from scoresql.cli.options import (
     CardPath,
     Case,
     Every,
+    GoodValue,
     Keep,
     Period,
     WithPoints,
@@ -48,6 +49,7 @@ def dbt(
     by: By = None,
     target: Annotated[str | None, option("COL", "The outcome, for a performance model.")] = None,
     bad_value: BadValue = None,
+    good_value: GoodValue = None,
     weight: Annotated[
         str | None,
         option("COL", "Weights for the monitoring models. The default is the card's, if the data has it."),
@@ -60,7 +62,7 @@ def dbt(
     options: dict[str, Any] = {"ref": ref, "source": source, "key": key, "keep": keep or ()}
     options |= {"points": points, "reasons": reasons, "materialized": materialized, "case": case}
     options |= {"period": period, "every": every, "by": by, "weight": weight}
-    options |= {"target": target, "bad_value": bad_value}
+    options |= {"target": target, "bad_value": bad_value, "good_value": good_value}
     name = name or re.sub(r"[^a-z0-9]+", "_", card.stem.lower()).strip("_")
     stale = scoresql.dbt(
         scoresql.load(card), output, dialect, name=name, check=check, replace=replace, **options

@@ -91,7 +91,7 @@ class Dataset(ABC):
 
     def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
         """These columns in memory, as they are stored."""
-        columns = joined(form("{0} AS c{1}", self._cell(name), n) for n, name in enumerate(stored))
+        columns = joined(map(self._cell, stored))
         pattern = "SELECT $columns FROM $rows AS src" + " LIMIT $most" * bool(most)
         rows = self.rows_sql(needs, stored)
         sql = self.engine.writer.transpiled(pattern, columns=columns, rows=rows, most=most or 0)

@@ -44,10 +44,16 @@ class Destination:
         """Returns the number of rows, and the sum of the column `query.total_of`."""
         database, writer = engine.database, engine.writer
         if self.output is not None:
+            path = _path(self.output)
+            if (
+                engine.db is not None
+                and path.exists()
+                and any(map(path.samefile, database.files_read(query.sql)))
+            ):
+                raise _is_the_data(self.output)
             with writing(self.output, self.replace) as draft:
                 return write_rows(database, query, draft)
-        into = str(self.into)
-        table = writer.table(into)
+        table = writer.table(str(self.into))
         database.create_table(table, query.sql, self.replace)
         counts = database.fetch(
             writer.transpiled(

@@ -174,7 +174,7 @@ def _stability_sql(plan: Plan, writer: Writer) -> Sql:
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
-    definition = Definition(plan.target, plan.bad_value, None, plan.weight, plan.card)
+    definition = Definition(plan.target, plan.bad_value, plan.good_value, plan.weight, plan.card)
     return separation_sql(plan.card, with_sample(_relation(writer), definition), plan.grouping)
 
 

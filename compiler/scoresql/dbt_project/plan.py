@@ -39,6 +39,7 @@ class Plan:
     grouping: Grouping
     target: str | None
     bad_value: TargetValues
+    good_value: TargetValues
     weight: str | None
     weight_if_present: str | None
     case: NameCase | None
