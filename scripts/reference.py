@@ -85,7 +85,8 @@ def python_page():
 
 def card_schema():
     schema = Card.model_json_schema()
-    head = {"format": {"const": FORMAT}, "version": {"const": VERSION}, "fingerprint": {"type": "string"}}
+    versions = {"enum": list(range(1, VERSION + 1))}
+    head = {"format": {"const": FORMAT}, "version": versions, "fingerprint": {"type": "string"}}
     schema |= {"properties": head | schema["properties"], "required": [*head, *schema["required"]]}
     return json.dumps({"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema, indent=1) + "\n"
 

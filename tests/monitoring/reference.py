@@ -31,12 +31,14 @@ def find_bin(feature, value):
     for index, bin in enumerate(feature.bins):
         if value in bin.values:
             return index
+    if isinstance(value, str) and feature.match == "normalised":
+        return feature.text_index(value)
     for index, bin in enumerate(feature.bins):
         if bin.kind == "range" and (
             bin.upper is None or value < bin.upper or (value == bin.upper and feature.closed == "right")
         ):
             return index
-    return kinds.index("unseen")
+    return kinds.index("other" if "other" in kinds else "unseen")
 
 
 def row_score(card, row):

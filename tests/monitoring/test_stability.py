@@ -305,8 +305,8 @@ def test_every_dialect_reads_the_source_once(dialect):
         scoresql.performance_sql(CARD, dialect, "loans", "bad", "applied"),
     ):
         tables = [table.name.lower() for table in sqlglot.parse_one(sql, dialect).find_all(exp.Table)]
-        # Some engines run a CTE again for each use.
-        assert [name for name in set(tables) if tables.count(name) > 1] in ([], ["card_features"])
+        # Some engines run a CTE again for each use. These two hold only constants.
+        assert {name for name in tables if tables.count(name) > 1} <= {"card_features", "listed"}
         assert "loans" in tables
 
 
