@@ -31,7 +31,7 @@ def find_bin(feature, value):
     for index, bin in enumerate(feature.bins):
         if value in bin.values:
             return index
-    if isinstance(value, str) and feature.match == "normalised":
+    if isinstance(value, str):
         return feature.text_index(value)
     for index, bin in enumerate(feature.bins):
         if bin.kind == "range" and (
