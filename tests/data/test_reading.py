@@ -166,6 +166,7 @@ def test_an_ambiguous_number_names_the_option(saved, content, as_point, as_comma
         (CLEAN + '012,5,"a\n013,5,a\n', "quote"),
         (CLEAN.replace("id,", "INCOME,").replace("income", "Income"), "could be any of"),
         ((CLEAN + "1,2,3\n" * 100_000).encode() + b"1,2,\xe9\n", "not UTF-8"),
+        ((CLEAN + "1,2,a\0\n").encode(), "has NUL characters"),
     ],
     ids=lambda value: str(value)[-20:],
 )

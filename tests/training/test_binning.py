@@ -213,6 +213,17 @@ def test_fixed_cuts_are_kept_and_a_direction_binds_their_points():
     assert (np.diff([bin.points for bin in feature(up).ranges]) <= 0).all() and noticed(up, "does not follow")
 
 
+def test_both_unicode_forms_of_an_accent_are_one_category():
+    composed, decomposed = "propri\u00e9taire", "proprie\u0301taire"
+    rows = pd.DataFrame({"home": [composed, "locataire"] * 500, "bad": [0, 1, 0, 0, 1, 1, 0, 0, 0, 1] * 100})
+    card = scoresql.train(rows, "bad")
+    later = pd.DataFrame({"home": [composed, decomposed, decomposed.upper()]})
+    assert scoresql.score(card, later)["n_unseen"].tolist() == [0, 0, 0]
+    assert scoresql.verify(card, later).ok
+    rows.loc[0, "home"] = decomposed
+    assert scoresql.train(rows, "bad").features[0].counts == card.features[0].counts
+
+
 def test_rare_levels_are_pooled_and_spellings_share_a_bin():
     card = train(counted(("own", 400, 20), (" Own ", 80, 5), ("rent", 350, 143), ("boat", 1, 1)))
     bins = feature(card).value_indexes

@@ -252,6 +252,8 @@ def _not_text(path: Path, title: str, encoding: str | None) -> DataError:
             f"{title} is a binary file in an unsupported format, or its name has the wrong ending. Save it "
             "as CSV, Parquet, Excel, SAS, Stata, Feather or JSON Lines."
         )
+    if 0 < start.count(0) < len(start) / 10 and not encoding:
+        return DataError(f"{title} has NUL characters in its text. Remove them, or name its --encoding.")
     return (
         DataError(f"{title} is not {encoding} text. Name another encoding.") if encoding else _not_utf8(title)
     )

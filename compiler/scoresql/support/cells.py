@@ -7,6 +7,7 @@ syntax that Python, Arrow, DuckDB and Postgres share.
 import math
 import re
 import string
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -60,9 +61,10 @@ def normalised(text: str) -> str:
 
 
 def other_spellings(text: str) -> list[str]:
-    """The normalised texts that a category becomes in another letter case, or when stored as a number."""
+    """The normalised texts that a category becomes in another case or Unicode form, or as a number."""
     cases = (text.lower(), text.upper(), text.title(), text.strip().capitalize())
-    spellings = list(map(normalised, cases))
+    # An accented letter is one character on most systems, but two on some.
+    spellings = [normalised(unicodedata.normalize(form, case)) for case in cases for form in ("NFC", "NFD")]
     if code := _CODE.fullmatch(spellings[0]):
         spellings += [code[1] + code[2], f"{code[1]}{code[2]}.0"]
     return spellings

@@ -205,6 +205,7 @@ def _levels(feature: Feature, profile: Numbers | Texts) -> Positions:
     if isinstance(profile, Numbers) or feature.match == "exact":
         return np.arange(len(profile.values))
     keys = pc.utf8_lower(pc.utf8_trim(pc.replace_substring(profile.values, "\u00a0", " "), " "))
+    keys = pc.utf8_normalize(keys, "NFD")
     distinct = pc.unique(keys)
     if len(distinct) <= _MOST_LEVELS and cells.are_flags(distinct.to_pylist()):
         # The third level is that of missing words.
