@@ -192,6 +192,20 @@ def test_rules_for_missing(fit):
     assert bin_of(train(data.dropna(), x={"missing": "worst"}), "missing").points < 0
 
 
+@pytest.mark.parametrize("fit", ["joint", "classic"])
+@pytest.mark.parametrize(("kind", "value"), [("missing", None), ("special", -9), ("other", 7)])
+def test_a_small_bin_earns_a_reward_only_on_evidence(kind, value, fit):
+    rules = {"special": {"special": [-9]}, "other": {"groups": [1, 2], "other": True}}.get(kind, {})
+
+    def small(goods, bads):
+        data = counted((1, 2900, 100), (2, 2750, 250), (value, goods, bads))
+        return bin_of(train(data, {"fit": fit}, x=rules), kind)
+
+    assert all(each.woe == each.points == 0 for each in (small(22, 0), small(70, 1)))
+    assert small(200, 2).woe == pytest.approx(np.log(200 / 5850 / (2 / 352)), abs=1e-6)
+    assert small(200, 2).points > 20 and small(14, 8).points < -20
+
+
 def test_a_lone_good_is_not_made_risky():
     cells = [("a", 600, 10), ("b", 349, 40), ("c", 1, 0)]
     fixed = train(counted(*cells), x={"groups": ["a", "b", "c"]})

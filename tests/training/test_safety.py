@@ -6,7 +6,8 @@ import pytest
 
 import scoresql
 from scoresql.errors import DataError
-from tests.training.books import book, counted, dropped, feature, noticed, outcomes, train
+from scoresql.training.binning.screening import named_as_protected
+from tests.training.books import book, counted, dropped, feature, noticed, outcomes, retrained, train
 
 ROWS = 4000
 RANDOM = np.random.default_rng(7)
@@ -95,6 +96,42 @@ def test_columns_of_repayments_stay_out_only_once_one_has_proved_to_leak():
     )
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [(0, 17_700, 280), (15, 900, 200), (45, 220, 270), (75, 24, 390)],
+        [("none", 90_000, 900), ("early", 3000, 700), ("late", 600, 900), ("very late", 50, 2000)],
+        [("secured", 12_400, 3), ("card", 5300, 326), ("payday", 1700, 274)],
+        [(0, 4000, 700), (1, 700, 400), (2, 0, 70)],
+    ],
+    ids=["days past due", "arrears", "safe product", "thin tail"],
+)
+def test_a_strong_honest_column_is_not_taken_for_leakage(cells):
+    assert train(counted(*cells)).feature_names == {"x"}
+
+
+def test_a_smooth_gradient_is_no_leak_even_where_a_large_sample_has_only_bads():
+    random = np.random.default_rng(0)
+    x = random.normal(size=300_000)
+    assert train(pd.DataFrame({"x": x, "bad": outcomes(random, 3 * x - 2)})).feature_names == {"x"}
+
+
+@pytest.mark.parametrize(
+    ("value", "others"), [(None, [1, 2]), (9, [1, 2]), (5, [1, 9]), ("closed", ["a", "b"])]
+)
+def test_many_bads_with_no_good_are_a_leak_whatever_their_share(value, others):
+    data = book(20_000)
+    data["x"] = np.random.default_rng(0).choice(others, len(data)).astype(object)
+    data.loc[data.index[data["bad"] == 1][:150], "x"] = value
+    assert "leakage" in dropped(train(data.infer_objects()))["x"]
+
+
+@pytest.mark.parametrize("usual", [0, None])
+def test_a_flag_that_is_almost_always_bad_with_no_gradient_is_a_leak(usual):
+    with pytest.raises(DataError, match="x: it is likely target leakage"):
+        train(counted((usual, 18_000, 700), (1, 10, 150), (2, 10, 150)))
+
+
 def test_several_strong_features_are_not_taken_for_leakage():
     data = pd.DataFrame(RANDOM.normal(size=(ROWS, 4))).add_prefix("x")
     card = train(data.assign(bad=outcomes(RANDOM, 1.4 * data.sum(axis=1) - 2)))
@@ -167,9 +204,24 @@ def test_names_that_only_resemble_protected_ones_are_let_in(name):
     assert name in train(book(1500).rename(columns={"home": name})).feature_names
 
 
-def test_the_spec_can_name_the_protected_columns():
-    card = train(book().rename(columns={"home": "sex"}), {"protected": ["AGE"]})
-    assert "protected" in dropped(card)["age"] and "sex" in card.feature_names
+def test_protected_names_are_found_however_they_are_joined_up():
+    protected = """SEXCD MARITALSTAT GENDERCODE APPLICANTGENDER applicantsex ethnicgroup RACECODE is_hispanic
+        isfemale ismale ismarried citizen country_of_birth National_of_… personal_status foreign_worker
+        loan_applicant_race marriage_status marstat nationalities purpose_marriage_by_sex"""
+    innocent = """purpose_marriage marriage_loan loan_for_marriage race_track_spend horse_race_bets Middlesex
+        ESSEXCODE traceid terrace racecourse international_calls senior_citizen foreign_currency
+        good_faith_deposit national_id personal_loan date_of_birth"""
+    assert list(filter(named_as_protected, protected.split() + innocent.split())) == protected.split()
+
+
+def test_the_spec_can_add_to_the_protected_columns(tmp_path):
+    data = book().rename(columns={"home": "sex"})
+    card = train(data, {"protected": ["AGE"]})
+    assert all("protected" in dropped(card)[name] for name in ("age", "sex"))
+    forced = train(data, {"protected": ["AGE"]}, sex={"use": True})
+    assert "sex" in forced.feature_names
+    for each in (card, forced):
+        assert retrained(each, data, tmp_path).fingerprint == each.fingerprint
     with pytest.raises(DataError, match="Did you mean 'age'"):
         train(book(), {"protected": ["agee"]})
 

@@ -33,6 +33,14 @@ def test_a_grouped_table_is_read_as_counts_and_its_spec_says_so(tmp_path):
     assert card.features == train(data).features == retrained(card, grouped, tmp_path).features
 
 
+def test_counts_that_are_taken_for_sampling_weights_name_the_remedy():
+    data = book().assign(noise=lambda d: d["noise"] > 0, month=lambda d: d.index % 2)
+    grouped = data[["home", "noise", "month", "bad"]].value_counts().reset_index()
+    card = scoresql.train(grouped, "bad", "count", "month", {"features": {"home": {"use": True}}})
+    assert noticed(card, 'say weights = "counts"') and "beyond chance" in dropped(card)["noise"]
+    assert not noticed(train(counted((0, 90, 5), (1, 60, 25))), "weights")
+
+
 @pytest.mark.parametrize(
     "weigh",
     [
@@ -175,6 +183,24 @@ def test_reject_inference_follows_the_stated_risk(method, tmp_path):
 def test_fuzzy_inference_with_no_extra_risk_changes_little():
     effect = train(with_rejects(), {"rejects": {"method": "fuzzy", "extra_risk": 1}}).training.rejects
     assert abs(effect.accepts_shift) < 1 and abs(effect.rejects_shift) < 1
+
+
+@pytest.mark.parametrize("empty", [None, "", "NULL"])
+def test_open_loans_are_not_rejects(empty, caplog):
+    data, spec = with_rejects(), {"rejects": {"method": "fuzzy", "extra_risk": 2}, "good_value": "good"}
+    data["bad"] = data["bad"].map({0: "good", 1: "bad"}).astype(object).where(data["accepted"], empty)
+    current = data["accepted"] & (data.index < 2000)
+    data.loc[current, "bad"] = "Current"
+    with caplog.at_level("INFO", "scoresql"):
+        card = train(data, spec)
+    assert f"Leaving out {current.sum():,} of 8,000 rows" in caplog.text
+    assert card.training.rejects.rejects == (~data["accepted"]).sum()
+    assert card.fingerprint == train(data[~current], spec).fingerprint
+    data.loc[~data["accepted"], "bad"] = "Declined"
+    with pytest.raises(DataError, match="no rejects.*accepted"):
+        train(data, spec)
+    spec["rejects"]["accepted"] = "accepted"
+    assert train(data, spec).training.rejects == card.training.rejects
 
 
 def test_accepts_with_no_outcome_yet_are_not_rejects():

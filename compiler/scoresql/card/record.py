@@ -26,7 +26,7 @@ class DropReason(StrEnum):
     SEPARATION = "it separates goods from bads perfectly in some or all rows, alone or with other features"
     EMPTY_FOR_REJECTS = "it is empty for rejects, so would only tell who was rejected"
     TOO_FEW_ROWS = "too few rows have a usable value to fill a bin of min_share = {:g}"
-    NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads"
+    NO_SPLIT = "no split with min_share = {:g} on each side separates goods from bads beyond chance"
     LOW_IV = "its IV of {:.4f} is below min_iv = {:g}"
     NOISE = "its bins differ no more than a search for cuts would find in noise"
     P_VALUE = "it adds nothing to the selected features that is significant at max_p_value = {:g}"

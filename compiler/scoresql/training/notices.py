@@ -9,11 +9,15 @@ from scoresql.errors import listing
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI
 from scoresql.training.binning.coarse import CoarseClassing, against_direction
 from scoresql.training.binning.fine import Screened
-from scoresql.training.outcomes import Outcomes
+from scoresql.training.sample import Sample
 from scoresql.training.spec import Spec
 
 _HIGH_IV = 1.0  # Few columns that are known at application reach this.
 _FEW_OF_A_CLASS = 50  # With fewer, the standard errors are as large as most WOE.
+_IF_COUNTS = (
+    "The weights were taken as sampling weights. "
+    'If they count applicants, say weights = "counts" under [sample].'
+)
 _LEAKS = (DropReason.LEAKAGE, DropReason.JOINT_LEAKAGE, DropReason.RELATED_LEAKAGE)
 _EXCLUSIONS = {
     _LEAKS: "Excluded as likely target leakage: {}. Look for other columns from after the outcome. "
@@ -105,11 +109,12 @@ def _about_bins(classing: CoarseClassing, spec: Spec) -> list[str]:
     return notices
 
 
-def about_performance(development: Performance, holdout: Performance | None, known: Outcomes) -> list[str]:
-    notices = []
+def about_performance(development: Performance, holdout: Performance | None, sample: Sample) -> list[str]:
+    notices, known = [], sample.known
     rarer = min(known.bad_rate, 1 - known.bad_rate) * known.total * known.weight_scale
     if rarer < _FEW_OF_A_CLASS:
-        notices.append(f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain.")
+        notice = f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain."
+        notices.append(notice if sample.weights_are_counts else f"{notice} {_IF_COUNTS}")
     if (gini := (holdout or development).gini) < WEAK_GINI:
         notices.append(f"The card separates goods from bads only weakly: its Gini is {gini:.2f}.")
     if holdout and development.gini - holdout.gini > GINI_FALL:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from scoresql.card import Value
 from scoresql.codegen.writer import joined, render
@@ -15,6 +17,7 @@ from scoresql.sample.arrow import read_target
 from scoresql.sample.definition import Definition, plain_value
 from scoresql.sample.rows import check_sample
 from scoresql.sample.sql import target_text
+from scoresql.support.cells import MISSING_WORDS
 from scoresql.support.columns import Column, Floats, as_flags
 from scoresql.support.kinds import DATE_KINDS
 from scoresql.support.progress import inform, step
@@ -31,6 +34,8 @@ class Fetched:
     """A date, or a column of another type that no feature takes, is all NULL unless the holdout uses it."""
     bad: Floats
     """1 for bad, 0 for good and NaN for no outcome."""
+    unnamed: NDArray[np.bool_]
+    """The rows whose target is a value that is neither good nor bad, such as that of an open loan."""
     good_values: list[Value]
     goods_share: float
     """The share of the goods that came back from a database."""
@@ -61,10 +66,10 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
         share = 1.0
     step("Reading the data")
     columns, percentages, strays = _typed_columns(dataset, spec, used)
-    bad, bad_value, good_values = _read_target(columns.pop(target), definition)
-    return Fetched(
-        spec.replace(bad_value=bad_value), names, columns, bad, good_values, share, percentages, strays
-    )
+    outcomes = columns.pop(target)
+    bad, bad_value, good_values = _read_target(outcomes, definition)
+    spec, unnamed = spec.replace(bad_value=bad_value), _unnamed(outcomes, bad)
+    return Fetched(spec, names, columns, bad, unnamed, good_values, share, percentages, strays)
 
 
 def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
@@ -171,6 +176,14 @@ def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> Table
         seed=writer.text(str(spec.sample.seed)),
     )
     return replace(table, sql=sql)
+
+
+def _unnamed(column: Column, bad: Floats) -> NDArray[np.bool_]:
+    unnamed = np.isnan(bad)
+    texts = column.filter(pa.array(unnamed)).cast(pa.string()).fill_null("")
+    empty = [text for text in texts.unique().to_pylist() if plain_value(text) in MISSING_WORDS]
+    unnamed[np.flatnonzero(unnamed)] = ~pc.is_in(texts, pa.array(empty, pa.string())).to_numpy()
+    return unnamed
 
 
 def _read_target(column: Column, definition: Definition) -> tuple[Floats, Value | list[Value], list[Value]]:

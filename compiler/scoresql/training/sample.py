@@ -102,9 +102,12 @@ def _rejected(fetched: Fetched) -> NDArray[np.bool_]:
         if not np.isin(accepted[unknown], (0, 1)).all():
             raise DataError(f"Column {rules.accepted!r} must be true or false, or 1 or 0. Correct it.")
         unknown &= accepted == 0
+    else:
+        unknown &= ~fetched.unnamed
     if not unknown.any():
         raise DataError(
-            "The data has no rejects to infer. Add them with an empty target, or remove [rejects]."
+            "The data has no rejects to infer. Add them with an empty target, name a column that marks them "
+            "with accepted under [rejects], or remove [rejects]."
         )
     return unknown
 

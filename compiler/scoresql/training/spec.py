@@ -136,7 +136,7 @@ class Rejects(Section):
     extra_risk: Annotated[Number, Field(ge=1, le=100)]
     """How many times higher a reject's odds of going bad are than those of an accepted applicant like it."""
     accepted: Name | None = None
-    """A column that tells accepts from rejects. Without it, every row with no target is a reject."""
+    """A column that tells accepts from rejects. Without it, every row with an empty target is a reject."""
 
 
 class Spec(Section):
@@ -146,7 +146,7 @@ class Spec(Section):
     weight: Name | None = None
     exclude: Annotated[Many[Name], BeforeValidator(_listed)] = ()
     protected: Annotated[Many[Name], BeforeValidator(_listed)] | None = None
-    """Columns that stay out unless forced in. By default, those whose names say that they are protected."""
+    """Columns that stay out unless forced in. They add to those with protected names, but [] lets all in."""
     fit: Literal["joint", "classic"] = "joint"
     binning: Binning = Binning()
     selection: Selection = Selection()

@@ -125,7 +125,7 @@ def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched:
     validation = _performance(card, card_indexes(card, holdout.columns), holdout.known) if holdout else None
     notices = about_columns(developed.screened, dropped)
     notices += about_features(model.features, model.unfitted, spec, dropped)
-    notices += about_performance(development, validation, sample.known)
+    notices += about_performance(development, validation, sample)
     for notice in notices:
         warn(notice)
     record = Training(

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from scipy.special import betainc
 
 from scoresql.card import Bin, Feature, Value
 from scoresql.errors import OptionError
@@ -24,6 +25,7 @@ _DIGIT_COST = 2.0  # In cut costs, for each further digit, so that round cuts wi
 _GROUP_COST = 0.2  # In cut costs. A split between categories has no position to overfit.
 _MOST_SLOTS = 40  # The partition's work grows with the cube of this.
 _FEW_LEVELS = 12  # Grouping more levels by their own bad rates overstates the groups' differences.
+_FEW_BADS = 10  # With fewer, a bin's WOE has a standard error above 0.3.
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,10 +76,24 @@ class CoarseClassing:
         return woe
 
     @cached_property
+    def _is_unproven(self) -> NDArray[np.bool_]:
+        """Which missing, special and other bins look safe on so few bads that it may be chance."""
+        goods, bads = self.goods * self.fine.weight_scale, self.bads * self.fine.weight_scale
+        # The binomial chance of so few bads at the sample's bad rate.
+        chance = betainc(goods.clip(1e-9), bads + 1, goods.sum() / (goods + bads).sum())
+        unproven = (self._own_woe > 0) & (bads.round(6) < _FEW_BADS) & (chance > 0.01)
+        return np.append(np.zeros(self.ordinary, bool), unproven[self.ordinary :] & self._has_enough_rows)
+
+    @property
+    def _has_enough_rows(self) -> NDArray[np.bool_]:
+        """For each bin after the ranges or groups."""
+        return self.fine.has_enough_rows[len(self.joins) :]
+
+    @cached_property
     def is_estimated(self) -> NDArray[np.bool_]:
         """Which bins earn points of their own. A rule sets those of the rest."""
         rules = self.fine.rules
-        estimated = np.append(self.counts[: self.ordinary] > 0, self.fine.has_enough_rows[len(self.joins) :])
+        estimated = np.append(self.counts[: self.ordinary] > 0, self._has_enough_rows) & ~self._is_unproven
         if rules.missing != "own" or rules.missing_as is not None:
             estimated[self.lookup[self.fine.feature.missing_index]] = False
         estimated[-1] = False
@@ -87,7 +103,7 @@ class CoarseClassing:
     def takes_worst(self) -> NDArray[np.bool_]:
         """Which bins get the feature's worst points. Values too rare to estimate count as unseen ones do."""
         rules, feature = self.fine.rules, self.fine.feature
-        worst = ~self.is_estimated & (rules.unseen != "neutral")
+        worst = ~self.is_estimated & ~self._is_unproven & (rules.unseen != "neutral")
         if feature.ranges:
             worst[: self.ordinary] = False
         if rules.missing != "own" or rules.missing_as is not None:

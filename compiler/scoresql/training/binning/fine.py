@@ -33,6 +33,8 @@ _MOST_LEVELS = 100  # A column with more lists only its commonest, which keeps t
 _LEAST_LEVEL_ROWS = 30  # Among so many levels, some thinner ones would look extreme by chance.
 _MANY_LEVELS = 20  # With fewer, a new level is more likely a mistake than a rare value.
 _LONGEST_LEVEL = 1_000  # Longer text is no category.
+_TAILS = np.geomspace(1e-4, 0.008, 12)  # In a large sample, even so small a share is many rows.
+_SLICES = np.concatenate([np.linspace(1e-9, 1 - 1e-9, 101), _TAILS, 1 - _TAILS])
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,9 @@ def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Scre
         fine = _without_missing_bin(fine)
     if np.count_nonzero(fine.goods + fine.bads) == 1 and len(profile.values) < 2 and not rules.use:
         return Screened(name, dropped=DropReason.CONSTANT.given())
-    protected = screening.named_as_protected(name) if spec.protected is None else name in spec.protected
+    protected = spec.protected != () and (
+        name in (spec.protected or ()) or screening.named_as_protected(name)
+    )
     if protected and not rules.use:
         return Screened(name, fine, DropReason.PROTECTED.given())
     if (leaks := _leaks(fine, profile)) and not rules.use:
@@ -289,7 +293,7 @@ def _leaks(fine: FineClassing, profile: Numbers | Texts) -> bool:
     if isinstance(profile, Numbers) and fine.feature.ranges and len(profile.values):
         # Slices of the bads, since fine bins are too wide to show a thin tail of nothing else.
         running = np.cumsum(profile.bads)
-        places = np.searchsorted(running, np.linspace(1e-9, 1 - 1e-9, 101) * running[-1])
+        places = np.searchsorted(running, _SLICES * running[-1])
         starts = np.unique(np.concatenate([[0], places, places + 1]).clip(max=len(running) - 1))
         bads = np.add.reduceat(profile.bads, starts)
         goods = (np.add.reduceat(profile.counts, starts) - bads).clip(0)

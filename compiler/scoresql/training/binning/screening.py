@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.special import betainc
 
 from scoresql.card.base import number_text
 from scoresql.card.record import DropReason
@@ -19,16 +20,34 @@ _ID_WORDS = {"id", "uuid", "guid", "key", "ssn", "iban", "ref", "index", "unname
 _ID_STARTS = {"id", "uuid", "guid", "unnamed"}
 _TIME_WORDS = re.compile("date|dt|dob|timestamp|datetime|ts|at|on|epoch|vintage|year|yr")
 _CODE = re.compile(r"-?9+[6-9]|-[1-9]|-?9[6-9]|365243")
-# Whole words, without accents. Chinese, Japanese and Korean put no spaces between words.
+# Names are matched without accents. These stems are in no other word, so count however a name is joined up.
+_PROTECTED_STEMS = (
+    r"gender|female|ethnic|hispanic|marital|married|divorced|widowed|religion|(?<!inter)nationalit"
+    r"|(?<!senior)(?<!senior )citizen"
+)
+# The rest count only as whole words, or joined to these, so that Essex and trace do not.
+_PREFIXES = r"is|has|app|appl|(co)?applicant|(co)?borrower|client|cust|customer|spouse|derived|code|cd|flag"
+_SUFFIXES = r"cd|code|flag|flg|ind|id|stat|status|sts|group|grp|type|cat|category|class|desc|name"
+# Chinese, Japanese and Korean put no spaces between words.
 _PROTECTED = re.compile(
-    r"\b(sex[oe]?|gender|genero|sesso|geschlecht|geslacht|plec|cinsiyet|(fe)?male|kelamin|пол"
-    r"|races?|racial|raza|raca|rasse|razza|caste|ethnic(ity)?|ethnie|etni[ac]|etnicidad|ethnizitat|раса"
-    r"|religion|religious|religiao|religione|religie|konfession|agama|религия|вероисповедание"
-    r"|na[tcz]ionali(ty|te|tat|teit|ta|dad|dade)|national ?origin|citizenship|cittadinanza|ciudadania"
-    r"|staatsangeho(e?)rigkeit|национальность|гражданство|marital( ?status)?|marriage|married|familienstand"
-    r"|(estado|etat|stato) ?civile?|(civil|family) ?status|situation (familiale|matrimoniale)|zivilstand"
-    r"|burgerlijke staat|stan cywilny|семеиное положение)\b"
+    rf"{_PROTECTED_STEMS}|^(genre|faith|kon)$|\b({_PREFIXES})?"
+    r"(sex[oe]?|genero|sesso|geschlecht|geslacht|plec|cinsiyet|sukupuoli|male|wom[ae]n|kelamin|пол"
+    r"|races?|racial|raza|raca|rasse|razza|caste|ethnie|etni[ac]|etnicidad|ethnizitat|раса"
+    r"|latin[oax]|is ?(black|white|asian)|skin ?colou?r|national ?of|foreign ?(worker|national|born)"
+    r"|foreigner|(country|place) ?of ?(birth|origin)|(birth|native) ?(country|place)"
+    r"|religious|religiao|religione|religie|konfession|agama|религия|вероисповедание"
+    r"|na[tcz]ionali(ty|te|tat|teit|ta|dad|dade)|national ?origin|cittadinanza|ciudadania"
+    r"|staatsangeho(e?)rigkeit|национальность|гражданство|marriage|mar ?stat(us)?|familienstand"
+    r"|(estado|etat|stato) ?civile?|(civil|family|personal) ?status|civil ?state|zivilstand"
+    r"|situation (familiale|matrimoniale)|burgerlijke staat|stan cywilny|семеиное положение)"
+    rf"({_SUFFIXES})?\b"
     r"|性[别別]|民族|[种種]族|人種|宗教|[国國]籍|婚姻|婚否|성별|인종|종교|국적|결혼|혼인"
+)
+# What money is borrowed for or spent on is no characteristic of the applicant.
+_SPENDING = re.compile(
+    r"\b(purpose|for|spend|mcc) (of |on )?(marriage|religious|race)\b"
+    r"|\bhorse races?\b|\braces? (track|course|bets?)\b"
+    r"|\b(marriage|religious( org\w*)?) (loans?|purpose|expenses?|costs?|spend\w*)\b"
 )
 _REPAYMENT = re.compile(
     r"\b(total|last|next|out|outstanding) (pymnt|payments?|paid|repaid|rec|received|prncp|principal)\b"
@@ -37,6 +56,8 @@ _REPAYMENT = re.compile(
 _MANY_VALUES = 20  # Fewer values than this can all be distinct by chance.
 LEAKAGE_GINI = 0.94  # No single column known at application comes near this.
 _LEAKAGE_ROWS = 15  # Fewer rows of the rarer class can stand apart by chance.
+_HONEST_BAD_RATE = 0.95  # About the most that a group reaches while its outcome is still open.
+_JUMP = 100  # An honest gradient does not multiply the odds by this from one group to the next.
 
 
 @dataclass(frozen=True)
@@ -108,7 +129,7 @@ def _words(name: str) -> list[str]:
 
 def named_as_protected(name: str) -> bool:
     """Whether the name says sex, race, ethnicity, religion, nationality or marital status."""
-    return bool(_PROTECTED.search(" ".join(_words(name))))
+    return bool(_PROTECTED.search(_SPENDING.sub("_", " ".join(_words(name)))))
 
 
 def named_as_repayment(name: str) -> bool:
@@ -169,23 +190,57 @@ def screen_text(name: str, profile: Texts) -> DropReason | None:
 
 
 def leaks_target(goods: Floats, bads: Floats, ordered: int) -> bool:
-    """Whether bins separate the classes almost perfectly, or a large part of one class stands alone.
+    """Whether bins separate the classes almost perfectly, or some values all but settle the outcome.
 
     The counts are of observations. The first `ordered` bins are in the order of their values or their risk.
     """
-    parts = [
-        np.concatenate([np.cumsum(side[:ordered]), np.cumsum(side[:ordered][::-1]), side[ordered:]])
-        for side in (goods, bads)
+    counts = np.array([goods, bads])
+    totals, run, rest = counts.sum(axis=1), counts[:, :ordered], counts[:, ordered:]
+    # The groups are the runs from either end and the single bins, each with the rows that it is compared to.
+    groups = [
+        _tails(run, rest),
+        _tails(run[:, ::-1], rest),
+        (run, _following(run, run[1]) + _following(run[:, ::-1], run[1, ::-1])[:, ::-1]),
+        (rest, totals[:, None] - rest),
     ]
-    good_share, bad_share = parts[0] / goods.sum(), parts[1] / bads.sum()
-    only_bads = (bad_share >= 1 / 6) & (bad_share > 200 * good_share) & (parts[1] >= 9 * parts[0])
-    only_goods = (good_share >= 0.6) & (good_share > 100 * bad_share)
-    apart = max((only_bads * bad_share).max(), (only_goods * good_share).max())
-    if apart * min(goods.sum(), bads.sum()) >= _LEAKAGE_ROWS:
+    inside, beside = (np.hstack(each) for each in zip(*groups, strict=True))
+    if _hold_only_bads(inside, beside, totals) or _hold_only_goods(inside, totals):
         return True
     found = separation(goods[:ordered], bads[:ordered])
     covered = min(goods[:ordered].sum() / goods.sum(), bads[:ordered].sum() / bads.sum())
     return bool(found and abs(found.gini) * covered >= LEAKAGE_GINI)
+
+
+def _tails(run: Floats, rest: Floats) -> tuple[Floats, Floats]:
+    """The goods and bads up to each ordered bin, and those that come next."""
+    counts = np.column_stack([run, rest.sum(axis=1)])
+    running = counts.cumsum(axis=1)
+    return running[:, :-1], _following(counts, running[1])[:, :-1]
+
+
+def _following(counts: Floats, bads: Floats) -> Floats:
+    """After each bin, the goods and bads of as many bins as hold a quarter of its `bads`."""
+    running = counts.cumsum(axis=1)
+    ends = np.searchsorted(running[1], running[1] + bads / 4, "right").clip(max=running.shape[1] - 1)
+    return np.asarray(running[:, ends] - running)
+
+
+def _hold_only_bads(inside: Floats, beside: Floats, totals: Floats) -> bool:
+    (goods, bads), (good_share, bad_share) = inside, inside / totals[:, None]
+    jumps = (bads + 0.5) / (goods + 0.5) >= _JUMP * (beside[1] + 0.5) / (beside[0] + 0.5)
+    large = (bad_share >= 1 / 6) & (bad_share * totals.min() >= _LEAKAGE_ROWS)
+    # A binomial test at 1%, which 90 bads with no good pass, whatever their share.
+    certain = betainc(bads.clip(1e-9), goods + 1, _HONEST_BAD_RATE) < 0.01
+    apart = (large & (bads >= 99 * goods)) | (jumps & (certain | (large & (bads >= 9 * goods))))
+    return bool((apart & (bad_share > 200 * good_share)).any())
+
+
+def _hold_only_goods(inside: Floats, totals: Floats) -> bool:
+    """A very safe segment is common, so one with a few bads counts only if it leaves the rest very risky."""
+    (good_share, bad_share), (other_goods, other_bads) = inside / totals[:, None], totals[:, None] - inside
+    large = (good_share >= 0.6) & (good_share * totals.min() >= _LEAKAGE_ROWS)
+    apart = (bad_share == 0) | ((good_share > 100 * bad_share) & (3 * other_bads >= other_goods))
+    return bool((large & apart).any())
 
 
 def likely_codes(profile: Numbers) -> list[str]:
