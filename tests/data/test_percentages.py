@@ -1,4 +1,4 @@
-"""A percentage is read as it is shown, whether it is text or a workbook's formatted number."""
+"""A percentage is read on the card's scale, whether it is text or a workbook's formatted number."""
 
 import numpy as np
 import openpyxl
@@ -51,13 +51,43 @@ def test_a_percentage_is_the_number_that_it_shows(percentages, tmp_path):
     assert scores(PERCENT, percentages, tmp_path) == SCORES
 
 
-def test_a_card_that_may_expect_fractions_asks(percentages, tmp_path):
-    with pytest.raises(DataError, match="'7.25%' in data row 1, a percentage.*--percent fraction"):
-        scoresql.score(FRACTION, percentages)
-    with pytest.raises(DataError, match="'7.25%' in data row 1, a percentage"):
-        scoresql.write_scores(FRACTION, percentages, output=tmp_path / "out.csv")
+def test_a_card_that_recorded_its_unit_reads_every_percentage_so(percentages, tmp_path):
+    card = card_of(FRACTION.features[0].replace(percent="fraction"))
+    assert scores(card, percentages, tmp_path) == SCORES
     assert scores(FRACTION, percentages, tmp_path, percent="fraction") == SCORES
-    assert scores(FRACTION, percentages, tmp_path, percent="number") == [4, 1, 4, 4]
+    assert scores(card, percentages, tmp_path, percent="number") == [4, 1, 4, 4]
+
+
+def test_a_card_that_may_expect_fractions_asks_of_text_but_takes_stored_fractions(tmp_path):
+    text = pd.DataFrame({"rate": TEXTS})
+    with pytest.raises(DataError, match="'7.25%' in data row 1, a percentage.*--percent fraction"):
+        scoresql.score(FRACTION, text)
+    with pytest.raises(DataError, match="'7.25%' in data row 1, a percentage"):
+        scoresql.write_scores(FRACTION, text, output=tmp_path / "out.csv")
+    assert scores(FRACTION, formatted(tmp_path, FRACTIONS), tmp_path) == SCORES
+    with pytest.raises(DataError, match="a percentage"):
+        scoresql.score(card_of(ranges("rate", [1.5], [1, 2])), formatted(tmp_path, FRACTIONS))
+
+
+def test_a_column_that_is_partly_formatted_is_never_read_on_two_scales(tmp_path):
+    workbook = openpyxl.load_workbook(path := formatted(tmp_path, FRACTIONS))
+    workbook.active["C7"].number_format = "General"
+    workbook.save(path)
+    assert scores(FRACTION, path, tmp_path) == SCORES
+    with pytest.raises(DataError, match="only partly formatted.*0.21"):
+        scoresql.score(PERCENT, path)
+
+
+def test_a_card_trained_on_a_workbook_scores_its_copies_alike(tmp_path):
+    plain = book().dropna(subset="debt")[["debt", "bad"]].round(2)
+    with pd.ExcelWriter(path := tmp_path / "loans.xlsx", engine="openpyxl") as writer:
+        plain.to_excel(writer, index=False)
+        for cell in writer.book.active["A"]:
+            cell.number_format = "0%"
+    card = scoresql.train(path, "bad")
+    assert card.fingerprint == scoresql.train(plain, "bad").fingerprint
+    shown = plain.assign(debt=plain["debt"].map("{:.0%}".format))
+    assert scores(card, path, tmp_path) == scores(card, plain, tmp_path) == scores(card, shown, tmp_path)
 
 
 def test_one_applicant():

@@ -159,7 +159,8 @@ SPELT = loosely(
         categories("home", {"RENT": 1, ("Own", "École", "a\r\nb"): 2, "01": 4, "unlisted": 8}, missing=16),
         categories("grade", {"a": 100, "A": 200, "b ": 300, "": 400}, unseen=500),
         categories("phone", {"Y": 1000, "N": 2000}, missing=3000, unseen=None),
-        ranges("rate", [1.5], [0, 10_000], percent=True),
+        ranges("rate", [1.5], [0, 10_000], percent="number"),
+        ranges("ratio", [0.5], [0, 7], percent="fraction"),
     )
 )
 

@@ -336,4 +336,4 @@ def test_cuts_written_as_percentages_need_the_datas_unit(imported, percent, cuts
     with pytest.raises(CardError, match="--percent number or --percent fraction"):
         imported(text)
     (feature,) = imported(text, read=scoresql.ReadOptions(percent=percent)).features
-    assert (feature.cuts, feature.percent) == (cuts, percent == "number")
+    assert (feature.cuts, feature.percent) == (cuts, percent)

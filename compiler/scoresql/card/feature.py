@@ -3,6 +3,7 @@
 from collections import Counter
 from functools import cached_property
 from itertools import pairwise
+from statistics import median
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -73,8 +74,8 @@ class Feature(Frozen):
     """The side on which ranges include their end."""
     match: Match = "exact"
     """Whether text that is not listed as it is may still match in another spelling."""
-    percent: Flag = False
-    """Whether development values were written as percentages, so that 13.5% is known to mean 13.5."""
+    percent: cells.Percent | None = None
+    """Where development values were percentages, whether the cuts take 13.5% as 13.5 or as 0.135."""
     whole: Flag = False
     """Whether development values were all whole numbers. It only steers SQL towards a faster form."""
     coefficient: Number | None = None
@@ -168,10 +169,19 @@ class Feature(Frozen):
     @cached_property
     def number_format(self) -> cells.NumberFormat:
         """What the card itself says of how numbers that arrive as text are to be read."""
-        sizes = [abs(float(number)) for number in self.cuts or self.value_indexes]
-        # A cut below 2 could be that of a fraction, such as a loan-to-value ratio of 1.1.
-        known = self.percent or not any(0 < size < 2 for size in sizes)
-        return cells.NumberFormat(percent="number" if known else None, flags=all(size <= 1 for size in sizes))
+        flags = all(abs(float(number)) <= 1 for number in self.cuts or self.value_indexes)
+        return cells.NumberFormat(percent=self.percent_unit(), flags=flags)
+
+    def percent_unit(self, stored_as_fraction: bool = False) -> cells.Percent | None:
+        """How to read a percentage, or None if the card leaves that in doubt.
+
+        A workbook shows 13.5% but has it `stored_as_fraction`, and that suits cuts that are fractions.
+        """
+        sizes = [abs(float(number)) for number in self.cuts or self.value_indexes if number]
+        # A middle cut of up to 2 could be that of a fraction, such as a loan-to-value ratio of 1.1.
+        if self.percent or not sizes or median(sizes) >= 2:
+            return self.percent or "number"
+        return "fraction" if stored_as_fraction and median(sizes) <= 1 else None
 
     def text_index(self, text: str) -> int:
         """The bin that this text takes, in a feature of categories or flags."""

@@ -17,7 +17,7 @@ from scoresql.data.conversions import Conversion, Unreadable
 from scoresql.data.engine import Engine
 from scoresql.data.options import DateOrder
 from scoresql.errors import DataError
-from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat
+from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat, Percent
 from scoresql.support.columns import Column
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, ColumnType, Kind
 from scoresql.support.names import distinct_names, match_columns
@@ -222,13 +222,26 @@ class Dataset(ABC):
         """Whether 1.234 could be over a thousand, unless its own column shows otherwise."""
         return False
 
+    def stores_fractions(self, stored: str) -> bool:
+        """Whether the column's percentages are a workbook's numbers, in which 13.5% is 0.135."""
+        return False
+
+    def percent_unit(self, stored: str, need: Need) -> Percent | None:
+        """How to read the column's percentages. With no card to go by, a stored number stays as it is."""
+        if self.engine.read.percent:
+            return self.engine.read.percent
+        fractions = self.stores_fractions(stored)
+        if isinstance(need, Feature):
+            return need.percent_unit(fractions)
+        return "fraction" if fractions else "number"
+
     def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
         read, format = self.engine.read, need.number_format if isinstance(need, Feature) else NumberFormat()
         format = replace(
             format,
             mark=read.decimal,
             points_may_group=self.points_may_group,
-            percent=read.percent or format.percent,
+            percent=self.percent_unit(name, need),
         )
         cells = [cell for cell in first.unique().to_pylist() if cell and ("," in cell or "." in cell)]
         format = format.proven_by(cells)

@@ -4,9 +4,9 @@ import codecs
 import csv
 import glob
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -17,11 +17,11 @@ import pyarrow.compute as pc
 
 from scoresql.card import Feature
 from scoresql.codegen.writer import Sql, Writer, form, joined
-from scoresql.data.dataset import FIRST_ROWS, Dataset, Needs
+from scoresql.data.dataset import FIRST_ROWS, Dataset, Need, Needs
 from scoresql.data.engine import Engine
 from scoresql.data.layout import Layout, csv_rows, find_layout
 from scoresql.errors import DataError, OptionError
-from scoresql.support.cells import is_missing, is_number, proven_marks
+from scoresql.support.cells import Percent, is_missing, is_number, proven_marks
 from scoresql.support.columns import Column
 from scoresql.support.kinds import ColumnType
 from scoresql.support.names import distinct_names
@@ -64,6 +64,8 @@ class TextFile:
     ends_in_totals: bool
     delimiter: str | None
     """None if the text was made from a workbook."""
+    percentages: Mapping[int, float | None] = field(default_factory=dict)
+    """By position, a workbook's columns that are formatted as percentages, and any number that is not."""
 
     def explain(self, message: str) -> DataError | None:
         if "state machine" in message or "Parallel CSV Reader" in message:
@@ -112,6 +114,18 @@ class Delimited(Dataset):
     @property
     def delimiter(self) -> str | None:
         return self.files[0].delimiter
+
+    def stores_fractions(self, stored: str) -> bool:
+        return self.names.index(stored) in self.files[0].percentages
+
+    def percent_unit(self, stored: str, need: Need) -> Percent | None:
+        unit = super().percent_unit(stored, need)
+        if unit == "number" and (plain := self.files[0].percentages.get(self.names.index(stored))):
+            raise DataError(
+                f"Column {stored!r} of {self.title} is only partly formatted as percentages, so the scale of "
+                f"its {plain:g} is unclear. Give the whole column one format."
+            )
+        return unit
 
     def type_of(self, stored: str) -> ColumnType:
         return ColumnType("text", "text")

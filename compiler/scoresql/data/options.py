@@ -52,7 +52,7 @@ class ReadOptions:
     dates: DateOrder | None = None
     """Whether 03/04/26 starts with the day, the month or the year."""
     percent: Percent | None = None
-    """Whether 13.5% is the number 13.5, which is the default, or the fraction 0.135."""
+    """Whether 13.5% is the number 13.5 or the fraction 0.135."""
     delimiter: str | None = None
     """The character between cells, or "tab", or "space" for any run of spaces."""
     header: bool | None = None

@@ -4,6 +4,7 @@ import datetime
 import re
 import zipfile
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -38,7 +39,13 @@ def workbook_file(engine: Engine, path: Path, title: str) -> TextFile:
         [_text(cell, marks[n], (top + number, left + n) in shown) for n, cell in enumerate(row)]
         for number, row in enumerate(rows)
     )
-    return sheet_file(engine, texts, title, typed_points)
+    file = sheet_file(engine, texts, title, typed_points)
+    body = range(file.layout.body, len(rows))
+    percentages: dict[int, float | None] = {}
+    for n in {column - left for row, column in shown if row - top in body}.intersection(range(len(marks))):
+        plain = (rows[row][n] for row in body if (top + row, left + n) not in shown)
+        percentages[n] = next((cell for cell in plain if type(cell) in (int, float) and cell), None)
+    return replace(file, percentages=percentages)
 
 
 def _sheet(path: Path, title: str, sheet: str | None) -> tuple[str, Sequence[int], _Rows]:

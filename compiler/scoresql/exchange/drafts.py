@@ -13,6 +13,7 @@ from scoresql.card.base import first_problem, number_text
 from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES, MAX_UNITS
 from scoresql.errors import CardError, listing
+from scoresql.support.cells import Percent
 from scoresql.support.progress import inform
 
 UncoveredRule = Literal["no_score", "worst"]
@@ -54,7 +55,7 @@ class Draft:
     reason: str | None = None
     baseline: float | None = None
     match: Match = "exact"
-    percent: bool = False
+    percent: Percent | None = None
 
 
 @dataclass

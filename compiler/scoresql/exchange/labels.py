@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, get_args
 
 from scoresql.support import cells
-from scoresql.support.cells import Mark
+from scoresql.support.cells import Mark, Percent
 from scoresql.support.names import printable
 
 
@@ -47,7 +47,7 @@ class Label:
 
 SCALE_LABEL = "{} points at odds of {} to 1 and PDO {}"
 NO_SCORE = "no score"
-PERCENT = "percent"
+PERCENT_TYPES: dict[Percent, str] = {"number": "percent", "fraction": "fraction"}
 """The type of a number whose cuts take 13.5% as 13.5."""
 _LONGEST_RANGE = 200
 _MISSING = r"missing(?: values?)?|null|\(blank\)"

@@ -213,7 +213,8 @@ def _feature(characteristic: Element, field: Element, mining: Element) -> Draft:
     (draft.special if draft.ranges else draft.categories).extend((v, awards[o]) for o, v in groups.items())
     draft.rest = awards[rest]
     draft.missing = None if missing == rest == catch_all else awards[missing]
-    draft.percent = document.extension(field, document.PERCENT_EXTENSION) is not None
+    if (percent := document.extension(field, document.PERCENT_EXTENSION)) is not None:
+        draft.percent = "fraction" if percent.get("value") == "fraction" else "number"
     return draft
 
 

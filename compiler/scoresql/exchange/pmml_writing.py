@@ -55,7 +55,7 @@ def write_pmml(card: Card, path: Path) -> None:
             dictionary, "DataField", name=feature.name, optype=optype, dataType=_DATA_TYPES[feature.type]
         )
         if feature.percent:
-            add(field, "Extension", name=PERCENT_EXTENSION)
+            add(field, "Extension", name=PERCENT_EXTENSION, value=feature.percent)
         if feature.type == "number":
             add(field, "Value", value="NaN", property="missing")
         add(schema, "MiningField", name=feature.name)

@@ -23,10 +23,10 @@ from scoresql.exchange.drafts import (
     UncoveredRule,
     check_feature_count,
 )
-from scoresql.exchange.labels import NO_SCORE, PERCENT, SCALE_LABEL, Label, Unclear, Word
+from scoresql.exchange.labels import NO_SCORE, PERCENT_TYPES, SCALE_LABEL, Label, Unclear, Word
 from scoresql.exchange.ranges import Range, end_to_end
 from scoresql.exchange.table_rows import Row, Rows, read_rows
-from scoresql.support.cells import MISSING_WORDS, Mark
+from scoresql.support.cells import MISSING_WORDS, Mark, Percent
 from scoresql.support.progress import inform, warn
 
 # scorecardpy writes %,% between a bin's parts.
@@ -55,7 +55,7 @@ class TableRules:
     scaled: bool
     """Whether the caller gave a scale."""
     marks: Marks = Marks()
-    percent: str | None = None
+    percent: Percent | None = None
 
 
 @contextmanager
@@ -297,10 +297,9 @@ def _range(row: Row, span: labels.Span, award: Award, rules: TableRules) -> Rang
 
 def _feature(name: str, found: Labelled, rules: TableRules) -> Draft:
     draft, ranges = Draft(name, _type(found)), []
-    in_percent = draft.type == "number" and rules.percent == "number"
-    draft.percent = any(
-        row.type == PERCENT or (in_percent and _PERCENTAGE.search(row.bin)) for row, _ in found
-    )
+    draft.percent = next((unit for unit, type in PERCENT_TYPES.items() if found[0][0].type == type), None)
+    if draft.type == "number" and any(_PERCENTAGE.search(row.bin) for row, _ in found):
+        draft.percent = rules.percent
     draft.match = "normalised" if any(row.match == "normalised" for row, _ in found) else "exact"
     places: dict[Value | tuple[str], str] = {}
     ranged = any(label.span for _, label in found)

@@ -8,7 +8,7 @@ from typing import Any
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text, value_text
 from scoresql.errors import OutputError
-from scoresql.exchange.labels import NO_SCORE, PERCENT, SCALE_LABEL, quoted
+from scoresql.exchange.labels import NO_SCORE, PERCENT_TYPES, SCALE_LABEL, quoted
 
 Cells = dict[str, Any]
 
@@ -47,7 +47,7 @@ def _feature_rows(feature: Feature, bins: Iterable[Bin]) -> Iterator[Cells]:
                 "points": NO_SCORE if bin.points is None else bin.points,
                 "reason": quoted(feature.reason_code(bin)) if coded else None,
                 "baseline": feature.baseline,
-                "type": PERCENT if feature.percent else feature.type,
+                "type": PERCENT_TYPES[feature.percent] if feature.percent else feature.type,
                 "match": None if feature.match == "exact" else feature.match,
                 "kind": bin.kind,
             }

@@ -128,7 +128,11 @@ def _of_one_type(features: list[Feature]) -> list[Feature]:
 
 def _merged(parts: list[_Part]) -> Feature:
     features = _of_one_type([feature for feature, _ in parts])
-    first = features[0]
+    first, units = features[0], {feature.percent for feature in features if feature.percent}
+    if len(units) > 1:
+        raise CardError(
+            f"The cards take 13.5% in {first.name!r} as both 13.5 and 0.135. Retrain one with --percent."
+        )
 
     def combined(indexes: Sequence[int], **shape: object) -> Bin:
         sources = [feature.bins[index] for feature, index in zip(features, indexes, strict=True)]
@@ -183,7 +187,7 @@ def _merged(parts: list[_Part]) -> Feature:
         bins=bins,
         closed=closed,
         match="normalised" if any(feature.match == "normalised" for feature in features) else "exact",
-        percent=any(feature.percent for feature in features),
+        percent=units.pop() if units else None,
         coefficient=None,
         whole=all(feature.whole for feature in features),
         reason=next((feature.reason for feature in features if feature.reason), None),

@@ -15,6 +15,7 @@ from scoresql.sample.arrow import read_target
 from scoresql.sample.definition import Definition, plain_value
 from scoresql.sample.rows import check_sample
 from scoresql.sample.sql import target_text
+from scoresql.support.cells import Percent
 from scoresql.support.columns import Column, Floats, as_flags
 from scoresql.support.kinds import DATE_KINDS
 from scoresql.support.progress import inform, step
@@ -34,8 +35,8 @@ class Fetched:
     good_values: list[Value]
     goods_share: float
     """The share of the goods that came back from a database."""
-    percentages: set[str]
-    """The columns in which 13.5% was read as 13.5."""
+    percentages: dict[str, Percent | None]
+    """The columns that were written as percentages, and how those were read."""
     strays: dict[str, str]
     """The columns of numbers that have a word in them, with that word and its place."""
 
@@ -98,8 +99,8 @@ def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
 
 def _typed_columns(
     dataset: Dataset, spec: Spec, used: list[str]
-) -> tuple[dict[str, Column], set[str], dict[str, str]]:
-    """The target and the `used` columns, and the names of those that were written as percentages."""
+) -> tuple[dict[str, Column], dict[str, Percent | None], dict[str, str]]:
+    """The target and the `used` columns, and the `percentages` and `strays` among them."""
     time, kinds = spec.holdout and spec.holdout.column, {name: dataset.type_of(name).kind for name in used}
     read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
     read.append(str(spec.target))
@@ -119,7 +120,7 @@ def _typed_columns(
     for name in needs.keys() - spec.roles if isinstance(dataset, Table) else ():
         # A card must be able to score the table that it was trained on.
         dataset.check_readable(name)
-    percentages = {name for name in needs if _has_percentages(columns[name])}
+    percentages = {n: dataset.percent_unit(n, "number") for n in needs if _has_percentages(columns[n])}
     if time in texts and time not in needs:
         needs[str(time)] = "date"
     columns = dataset.converted(columns, dataset.conversions(needs))
@@ -137,7 +138,7 @@ def _typed_columns(
         elif kinds[name] == "decimal" and columns[name].type == pa.string():
             # A decimal too long for Arrow arrives as its digits.
             columns[name] = columns[name].cast(pa.float64())
-    return columns, set() if dataset.engine.read.percent == "fraction" else percentages, strays
+    return columns, percentages, strays
 
 
 def _declared(rules: FeatureSpec) -> str | None:

@@ -18,7 +18,7 @@ from scoresql.card.record import Performance, RejectInference, Training
 from scoresql.card.table import points_table
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
-from scoresql.errors import DataError, OptionError
+from scoresql.errors import DataError, OptionError, listing
 from scoresql.sample.definition import TargetValues
 from scoresql.sample.inference import fitted_calibration
 from scoresql.scoring.baseline import score_baseline
@@ -153,7 +153,10 @@ def _scaled(model: Model, outcomes: Outcomes, fetched: Fetched) -> Card:
         each.feature(term.estimate, log_odds)
         for each, term, log_odds in zip(model.features, model.coefficients, model.log_odds, strict=True)
     ]
-    features = [each.replace(percent=True) if each.name in fetched.percentages else each for each in features]
+    features = [each.replace(percent=fetched.percentages.get(each.name)) for each in features]
+    for unit, number in (("number", 13.5), ("fraction", 0.135)):
+        if names := [each.name for each in features if each.percent == unit]:
+            inform(f"The card takes 13.5% as {number} in {listing(names)}, as must any table that it scores.")
     try:
         scale = Scale(points=rules.points, odds=odds, pdo=rules.pdo)
         card = scaled_card(features, round(model.intercept, 6), scale, rules.decimals, rules.base == "spread")
