@@ -14,6 +14,7 @@ _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|\{(?:\}\}|[^}])*\}"""
 _SECRETS = [
     # A path drops one of a URL's two slashes. A password may hold spaces, but a port is no password.
     r"(:/{1,2}[^/:\s]*:)(?:\S*|(?![0-9]+\b)[^@\n]*)(?=@)",
+    r"((?<![\w/:.-])[\w.-]+:)[^\s/@]+(?=@[\w.-]+[:/])",
     r"(https?:/{1,2})[^/:@\s]+(?=@)",
     # In ODBC and JDBC strings, only a semicolon ends a value.
     rf"(; ?{_SECRET_KEY} *= *)(?:{_QUOTED}|[^;\n]+?(?=;|\. |\.?$))",

@@ -97,6 +97,7 @@ def test_a_notice_holds_no_password(caplog):
 @given(st.text("abc@:/?#&=%;.1", min_size=1))
 def test_any_password_is_masked_whole(password):
     assert without_passwords(f"postgresql://ro:{password}@host/risk") == "postgresql://ro:***@host/risk"
+    assert without_passwords("ro:secret@host:5432/risk") == "ro:***@host:5432/risk"
     assert without_passwords(f"password={password} port=1") == "password=*** port=1"
 
 

@@ -132,3 +132,14 @@ def test_too_many_rows_for_a_workbook(tmp_path):
     with pytest.raises(OutputError, match="at most 1,048,575 rows"):
         scoresql.write_scores(CARD, pa.table({"x": range(2**20)}), output=tmp_path / "out.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("data", ["parts", "parts/*.csv", "-"])
+def test_a_result_never_replaces_or_joins_its_data(tmp_path, monkeypatch, data):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "parts").mkdir()
+    (part := tmp_path / "parts/a.csv").write_text(text := "x\n1\n")
+    with part.open() as file, pytest.raises(OutputError, match="the data"):
+        monkeypatch.setattr("sys.stdin", file)
+        scoresql.write_scores(CARD, data, output=part if data == "-" else "parts/b.csv", replace=True)
+    assert (list(part.parent.iterdir()), part.read_text()) == ([part], text)

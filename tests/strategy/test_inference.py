@@ -1,9 +1,11 @@
 """Rows with no outcome count as the card expects them to, wherever a bad rate is promised."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import scoresql
+from scoresql.errors import CardError, DataError
 from tests.training.books import book
 
 APPLICANTS = book(12_000)
@@ -51,6 +53,57 @@ def test_the_report_and_recalibration_keep_the_inference(method, rows):
     card = trained(method)
     assert not [each for each in scoresql.report(card, rows).findings if each.topic.startswith("PD is")]
     assert scoresql.rescale(card, data=rows, target="bad").base_points == card.base_points
+
+
+@pytest.mark.parametrize("method", ["fuzzy", "parcelling", "reweighting", "hard_cutoff"])
+def test_approved_rejects_are_riskier_than_approved_accepts(method):
+    table = scoresql.cutoffs(trained(method), DATA, "bad").query("approval_rate > 0.3")
+    assert (table["bad_rate"] > table["known_bad_rate"]).all()
+
+
+@pytest.mark.parametrize("how", ["column", "third value"])
+def test_accepts_with_no_outcome_yet_are_not_taken_for_rejects(how):
+    open_loans = ~REJECTED & (np.arange(len(DATA)) % 5 < 2)
+    rules, status = {"method": "fuzzy", "extra_risk": 3}, DATA["bad"].map({0: "paid", 1: "default"})
+    if how == "column":
+        rows, rules["accepted"] = DATA.assign(bad=status.mask(open_loans), accepted=~REJECTED), "accepted"
+    else:
+        rows = DATA.assign(bad=status.mask(open_loans, "current"))
+    card = scoresql.train(rows, "bad", spec={"rejects": rules}, bad_value="default", good_value="paid")
+    last = scoresql.cutoffs(card, rows[~REJECTED], "bad").iloc[-1]
+    assert last["inferred_share"] == pytest.approx(0.4, abs=0.01)
+    assert last["bad_rate"] == pytest.approx(last["known_bad_rate"], abs=0.005)
+
+
+def test_a_blend_keeps_the_inference_and_the_weight():
+    rows = DATA.assign(w=np.where(DATA["bad"] == 0, 3, 1))
+    card = scoresql.train(rows, "bad", "w", spec={"rejects": {"method": "fuzzy", "extra_risk": 3}})
+    blend = scoresql.rescale(scoresql.blend([card, card]), pdo=20)
+    pd.testing.assert_frame_equal(*(scoresql.cutoffs(each, rows, "bad") for each in (card, blend)), atol=1e-5)
+    assert not [each for each in scoresql.report(blend, rows).findings if each.topic.startswith("PD is")]
+    with pytest.raises(CardError, match="no spec"):
+        scoresql.to_spec(blend)
+
+
+def test_oversampled_development_data_is_weighted_as_in_training():
+    card = scoresql.train(APPLICANTS, "bad", spec={"sample": {"bad_rate": 0.02}})
+    assert scoresql.cutoffs(card, APPLICANTS, "bad")["bad_rate"].iloc[-1] == pytest.approx(0.02)
+    assert abs(scoresql.rescale(card, data=APPLICANTS, target="bad").base_points - card.base_points) <= 1
+    assert scoresql.set_baseline(card, APPLICANTS, "bad").features[0].counts == pytest.approx(
+        card.features[0].counts, abs=0.01
+    )
+    assert not {"PD is too low", "Drift"} & {
+        each.topic for each in scoresql.report(card, APPLICANTS).findings
+    }
+    for rows, weight in ((APPLICANTS[1:], None), (APPLICANTS, "")):
+        table = scoresql.cutoffs(card, rows, "bad", weight=weight)
+        assert table["bad_rate"].iloc[-1] == pytest.approx(rows["bad"].mean())
+
+
+@pytest.mark.parametrize("task", [scoresql.cutoffs, scoresql.set_baseline, scoresql.rescale])
+def test_no_decision_rests_on_scores_that_rise_with_risk(task):
+    with pytest.raises(DataError, match="a higher score is riskier"):
+        task(trained(), data=APPLICANTS.assign(bad=1 - APPLICANTS["bad"]), target="bad")
 
 
 def test_a_real_change_in_risk_is_still_found_and_applied():

@@ -106,10 +106,16 @@ class RejectInference(Frozen):
     accepts_shift: Number
     """The change in the accepts' mean score from a fit of the same bins to accepts alone."""
     rejects_shift: Number
-    accepts_calibration: Calibration | None = None
-    """Of the known outcomes."""
-    rejects_calibration: Calibration | None = None
-    """Of the inferred outcomes."""
+
+
+class Oversampling(Frozen):
+    """The data that a card was trained on, before its goods and bads were weighted to a true bad rate."""
+
+    goods: Count
+    bads: Count
+    """Both count rows, the holdout's too."""
+    goods_factor: Number
+    bads_factor: Number
 
 
 class Training(Frozen):
@@ -120,13 +126,21 @@ class Training(Frozen):
     development: Performance | None = None
     holdout: Performance | None = None
     rejects: RejectInference | None = None
+    accepts_calibration: Calibration | None = None
+    """With reject inference, the line of the known outcomes."""
+    rejects_calibration: Calibration | None = None
+    oversampling: Oversampling | None = None
     weight_scale: Number | None = None
     """The observations that one unit of weight stands for in the standard errors."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
     notices: Many[Text] = ()
     spec: dict[str, JsonValue] = {}
-    """Settings that give this card again from the same data."""
+    """Settings that give this card again from the same data. A blend has only those of its sample."""
+
+    @property
+    def has_whole_spec(self) -> bool:
+        return "features" in self.spec
 
     def summary(self) -> list[str]:
         """How well the card separates, and what reject inference did."""

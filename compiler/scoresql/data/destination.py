@@ -1,9 +1,11 @@
 """One way out for rows that SQL makes: a file, or a table beside the data."""
 
 import os
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 
 from scoresql.data.engine import Engine
@@ -33,10 +35,8 @@ class Destination:
                 )
             return
         for data in inputs if db is None else ():
-            for path in local_files(data) if isinstance(data, str | os.PathLike) else ():
-                with suppress(OSError):
-                    if path.samefile(_path(self.output)):
-                        raise _is_the_data(self.output)
+            if isinstance(data, str | os.PathLike):
+                _check_apart(self.output, data)
         file_format(self.output)
         check_writable(self.output, self.replace)
 
@@ -67,6 +67,21 @@ class Destination:
 
 def _path(name: PathLike) -> Path:
     return Path(name).expanduser()
+
+
+def _check_apart(output: PathLike, data: PathLike) -> None:
+    path, source = _path(output), _path(data)
+    # Either may not exist, and standard input may be no file.
+    with suppress(OSError, ValueError):
+        inputs = (
+            [os.fstat(sys.stdin.fileno())] if data == "-" else [each.stat() for each in local_files(data)]
+        )
+        if any(os.path.samestat(path.stat(), each) for each in inputs):
+            raise _is_the_data(output)
+    pattern = source.resolve() / "*" if source.is_dir() else source.resolve()
+    below = source.is_dir() or "**" in str(source) or len(path.resolve().parts) == len(pattern.parts)
+    if below and not source.is_file() and fnmatch(str(path.resolve()), str(pattern)):
+        raise OutputError(f"{output} would become part of the data, {data}. Write it somewhere else.")
 
 
 def _is_the_data(name: PathLike) -> OutputError:

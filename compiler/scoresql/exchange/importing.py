@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from scoresql.card import Card, Scale, Value
 from scoresql.card.base import first_problem
+from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import CardError, OptionError, needs
 from scoresql.exchange import pmml_document
@@ -20,8 +21,9 @@ from scoresql.exchange.drafts import CardDraft, Side, UncoveredRule, build_card,
 from scoresql.exchange.optbinning import is_scorecard, read_scorecard
 from scoresql.exchange.pmml_reading import read_pmml
 from scoresql.exchange.table_reading import TableRules, read_table
-from scoresql.sample.definition import TargetValues
-from scoresql.strategy.baseline import set_baseline
+from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.rows import open_sample
+from scoresql.strategy.baseline import population_counts, with_baselines
 
 MAX_BYTES = 20_000_000
 
@@ -88,9 +90,9 @@ def import_card(
         turn_round(draft)
     card = build_card(draft, unseen, title)
     if data is not None:
-        card = set_baseline(
-            card, data, target, bad_value=bad_value, good_value=good_value, weight=weight, db=db, read=read
-        )
+        with open_data(data, db, read) as dataset:
+            sample = open_sample(card, dataset, Definition(target, bad_value, good_value, weight, card))
+            card = with_baselines(sample, population_counts(sample), target)
         if rises_with_risk(card_outcomes(card)):
             doubt = "If that is not so, check --bad-value."
             check_direction(not higher_is_riskier, higher_is_riskier, title, "the data's bad rates", doubt)

@@ -40,7 +40,8 @@ _STATISTICS = {
         f"{name}{unit}"
         for name in ("bad rate", "badrate", "event rate", "default rate", "badprob", "bad prob", "posprob")
         for unit in ("", " %", " (%)")
-    ),
+    )
+    + ("bad %", "bad%", "% bad", "%bad", "bad pct", "pct bad", "bad percent", "pd", "default probability"),
     "bads": ("bads", "bad", "bad count", "n bad", "event", "events", "event count", "defaults"),
     "goods": (
         "goods",

@@ -108,7 +108,7 @@ def _cutoffs(evidence: Evidence) -> list[dict[Any, Any]]:
 
 
 def _spec(evidence: Evidence) -> list[str]:
-    if not evidence.card.training or not evidence.card.training.spec:
+    if not evidence.card.training or not evidence.card.training.has_whole_spec:
         return []
     from scoresql.training.complete_spec import to_spec
 

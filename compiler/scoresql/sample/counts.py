@@ -11,12 +11,17 @@ from scoresql.errors import DataError
 from scoresql.scoring.baseline import baseline_from_counts
 from scoresql.support.columns import Floats
 
+PENDING = 2
+"""The outcome of an accepted applicant who is not yet good or bad."""
+
 
 @dataclass(frozen=True)
 class Counts:
     goods: Floats
     bads: Floats
     unknown: Floats
+    pending: Floats
+    """Those among the unknown that were accepted, such as loans that are still open."""
 
     @property
     def known(self) -> Floats:
@@ -39,9 +44,10 @@ class Counts:
 
 
 def tally(groups: NDArray[np.integer[Any]], size: int, bad: Floats | None, weights: Floats | None) -> Counts:
-    """The counts in each group, from rows whose outcome `bad` is 1, 0 or NaN. None is no outcome at all."""
-    cells = groups + 2 * size if bad is None else groups + size * np.nan_to_num(bad, nan=2).astype(np.intp)
-    return Counts(*np.bincount(cells, weights, 3 * size).astype(float).reshape(3, size))
+    """The counts in each group, from rows whose outcome `bad` is 1, 0, PENDING or NaN. None is all NaN."""
+    cells = groups + 3 * size if bad is None else groups + size * np.nan_to_num(bad, nan=3).astype(np.intp)
+    goods, bads, pending, others = np.bincount(cells, weights, 4 * size).astype(float).reshape(4, size)
+    return Counts(goods, bads, pending + others, pending)
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,24 @@ class ScoreCounts(Counts):
 
     def scored(self) -> "ScoreCounts":
         return self.where(~np.isnan(self.scores))
+
+    def check_direction(self) -> None:
+        """Refuse scores that rise with the bad rate by more than chance would explain."""
+        counts = self.scored()
+        if not (counts.goods.any() and counts.bads.any()):
+            return
+        total, rate = counts.known.sum(), counts.bads.sum() / counts.known.sum()
+        centred = counts.scores - np.average(counts.scores, weights=counts.known)
+        # This is the Cochran-Armitage test for a trend, at two standard errors.
+        if (
+            centred @ counts.bads
+            > 2 * np.sqrt(rate * (1 - rate) * (centred**2 @ counts.known)) + 1e-9 * total
+        ):
+            raise DataError(
+                "In this data a higher score is riskier, but a card's higher scores must be safer. Check "
+                "which value is bad (--bad-value). If the card was imported, import it again with "
+                "--higher-is-riskier."
+            )
 
     def quantile(self, share: float) -> float:
         return float(np.quantile(self.scores, share, weights=self.rows, method="inverted_cdf"))

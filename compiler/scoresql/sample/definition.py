@@ -73,7 +73,30 @@ class Definition:
         if self.weight is None and trained and folded(trained) in map(folded, columns):
             inform(f"Weighting rows by {trained!r}, as in training.")
             return trained
+        if self.weight is None and trained and self.target:
+            inform(
+                f"The data lacks the card's weight {trained!r}, so it is taken to be the whole population."
+            )
         return self.weight or None
+
+    def accepted_among(self, columns: Iterable[str]) -> str | None:
+        """The column that told accepts from rejects in training, if the data has it."""
+        rules = self.card and self.card.training and self.card.training.spec.get("rejects")
+        name = rules.get("accepted") if self.target and isinstance(rules, dict) else None
+        return name if isinstance(name, str) and folded(name) in map(folded, columns) else None
+
+    def class_weights(self, goods: int, bads: int) -> tuple[float, float] | None:
+        """The factors that undo oversampling, if these rows of goods and bads are those of training."""
+        found = self.card and self.card.training and self.card.training.oversampling
+        if not (found and self.target and self.weight is None):
+            return None
+        if (goods, bads) != (found.goods, found.bads):
+            inform(
+                "The card was trained on oversampled data. If this is oversampled too, give it a --weight."
+            )
+            return None
+        inform("This is the card's oversampled development data, so it is weighted to the true bad rate.")
+        return found.goods_factor, found.bads_factor
 
     @property
     def _trained(self) -> Classes:

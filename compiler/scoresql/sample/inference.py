@@ -22,14 +22,33 @@ _NEWTON_STEPS = 40
 
 def calibrations(card: Card) -> tuple[Calibration, Calibration] | None:
     """The lines of accepts and of rejects, if the card has reject inference."""
-    if not (card.scale and card.training and (record := card.training.rejects)):
+    if not (card.scale and (record := card.training)):
+        return None
+    if record.accepts_calibration and record.rejects_calibration:
+        return record.accepts_calibration, record.rejects_calibration
+    if not (inference := record.rejects):
         return None
     # Where no lines were recorded, the mean shifts from a fit to the accepts alone give their levels.
-    accepts, rejects = (-shift / card.scale.factor for shift in (record.accepts_shift, record.rejects_shift))
-    return (
-        record.accepts_calibration or Calibration(intercept=accepts, slope=1),
-        record.rejects_calibration or Calibration(intercept=rejects - math.log(record.extra_risk), slope=1),
+    accepts, rejects = (
+        -each / card.scale.factor for each in (inference.accepts_shift, inference.rejects_shift)
     )
+    return (
+        Calibration(intercept=accepts, slope=1),
+        Calibration(intercept=rejects - math.log(inference.extra_risk), slope=1),
+    )
+
+
+def blended_calibrations(cards: Sequence[Card], shares: Sequence[float]) -> list[Calibration] | None:
+    """A card with no reject inference is calibrated to the accepts, and has no view of the rejects."""
+    found = [calibrations(card) for card in cards]
+    if not any(found):
+        return None
+    lines = np.array(
+        [[(each.intercept, each.slope) for each in pair] if pair else [(0, 1)] * 2 for pair in found]
+    )
+    accepts = np.average(lines[:, 0], 0, shares)
+    gap = np.average(lines[:, 1] - lines[:, 0], 0, np.multiply(shares, list(map(bool, found))))
+    return [Calibration(intercept=a, slope=b) for a, b in np.round([accepts, accepts + gap], 6).tolist()]
 
 
 def fitted_calibration(log_odds: Floats, goods: Floats, bads: Floats) -> Calibration:
@@ -59,20 +78,24 @@ def _regression(scores: Sequence[Floats], goods: Floats, bads: Floats) -> Floats
 def inferred_bads(models: Sequence[tuple[Card | None, Floats]], counts: Counts) -> Floats:
     """The expected bads among each group's rows with no outcome, given each model's card and scores.
 
-    They are rejects to a card with reject inference. Otherwise they go bad as known rows like them do.
+    To a card with reject inference they are rejects, unless they are known to have been accepted. Otherwise
+    they go bad as known rows like them do.
     """
     if not counts.unknown.any():
         return np.zeros(len(counts.unknown))
-    rates = []
+    expected = []
     for card, scores in models:
         if card and card.scale and (lines := calibrations(card)):
             log_odds = (scores - card.scale.offset) / card.scale.factor
-            shift = level_shift(_along(lines[0], log_odds), counts)
-            rates.append(_pd(_along(lines[1], log_odds) + shift))
-    if not rates:
-        terms = _regression([scores for _, scores in models], counts.goods, counts.bads)
-        rates.append(_pd(terms[0] + terms[1:] @ np.array([scores for _, scores in models])))
-    return np.asarray(counts.unknown * np.mean(rates, axis=0))
+            accepts, rejects = (_along(line, log_odds) for line in lines)
+            shift, pending = level_shift(accepts, counts), counts.pending
+            expected.append(
+                pending * _pd(accepts + shift) + (counts.unknown - pending) * _pd(rejects + shift)
+            )
+    if expected:
+        return np.asarray(np.mean(expected, axis=0))
+    terms = _regression([scores for _, scores in models], counts.goods, counts.bads)
+    return counts.unknown * _pd(terms[0] + terms[1:] @ np.array([scores for _, scores in models]))
 
 
 def report_inference(cards: Sequence[Card], counts: Counts) -> None:

@@ -10,12 +10,12 @@ from scoresql.card import Card
 from scoresql.codegen.packs import Packs
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_sql
-from scoresql.codegen.writer import Sql, joined
+from scoresql.codegen.writer import Sql, form, joined
 from scoresql.data.dataset import Dataset, Needs, Renamed, features_of
 from scoresql.sample.arrow import checked_weights, read_target
-from scoresql.sample.counts import CardCounts, ScoreCounts, tally
+from scoresql.sample.counts import PENDING, CardCounts, ScoreCounts, tally
 from scoresql.sample.definition import MAX_SPELLINGS, Definition, report_gaps, wrong_weights
-from scoresql.sample.sql import target_text, weight_tests, with_sample
+from scoresql.sample.sql import pending_test, target_text, weight_tests, with_sample
 from scoresql.sample.unseen import unseen_in_columns, unseen_in_database, warn_of_unseen
 from scoresql.scoring.batch import card_indexes, total_units
 from scoresql.scoring.bins import Indexes
@@ -37,11 +37,21 @@ class SqlSample:
     """With the weight settled."""
     rows: int | None
     """None if there was neither a target nor a weight to check."""
+    pending: Sql | None = None
+    """Whether a row that has no outcome was accepted."""
+
+    @property
+    def _counted(self) -> Relation:
+        relation = self.relation
+        if not (relation.outcome and self.pending):
+            return relation
+        outcome = form("COALESCE({0}, CASE WHEN {1} THEN {2} END)", relation.outcome, self.pending, PENDING)
+        return replace(relation, outcome=outcome)
 
     @property
     def carried(self) -> dict[str, Sql]:
         """What a query must keep for `counts` to read it."""
-        relation = self.relation
+        relation = self._counted
         outcome = relation.outcome or relation.writer.cast(Sql("NULL"), "INT")
         return {"is_bad": outcome, "row_weight": relation.weight or Sql("1")}
 
@@ -64,7 +74,7 @@ class SqlSample:
     def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
         """The counts at each score and in each bin, in one pass. `scores` limits the rows to a range."""
         step("Counting goods and bads in each bin")
-        card, relation = self.card, self.relation
+        card, relation = self.card, self._counted
         packs = Packs(card, relation.writer, bins=True)
         table = self.database.fetch(packs.counts_sql(relation, scores))
         table = table.rename_columns([name.lower() for name in table.column_names])
@@ -132,21 +142,22 @@ def sql_sample(
     renamed: Renamed | None = None,
 ) -> SqlSample:
     """`others` are any columns that are needed besides the card's."""
-    definition, needs, target = _needs(card, dataset, definition)
-    relation, database = (
-        dataset.relation({**(others or {}), **needs}, target, renamed),
-        dataset.engine.database,
-    )
-    outcomes, rows = (
-        check_sample(database, relation, definition) if target or definition.weight else ({}, None)
-    )
-    return SqlSample(card, database, with_sample(relation, definition, outcomes), definition, rows)
+    settled, needs, target = _needs(card, dataset, definition)
+    accepted, database = definition.accepted_among(dataset.names), dataset.engine.database
+    relation = dataset.relation({**(others or {}), **needs}, [*target, *filter(None, [accepted])], renamed)
+    if not (target or settled.weight):
+        return SqlSample(card, database, relation, settled, None)
+    outcomes, rows = check_sample(database, relation, settled)
+    classes = (sum(rows[text] for text in outcomes if outcomes[text] is side) for side in (False, True))
+    relation = with_sample(relation, settled, outcomes, definition.class_weights(*classes))
+    pending = pending_test(relation, settled, accepted, rows.keys() - outcomes.keys()) if target else None
+    return SqlSample(card, database, relation, settled, sum(rows.values()), pending)
 
 
 def check_sample(
     database: Database, relation: Relation, definition: Definition
-) -> tuple[dict[str, bool], int]:
-    """Whether each text of the target is bad, and the number of rows. Wrong weights are refused."""
+) -> tuple[dict[str, bool], dict[str, int]]:
+    """Whether each text of the target is bad, and the rows that have it. Wrong weights are refused."""
     step("Checking the target and the weights")
     writer, target, weight = relation.writer, definition.target, definition.weight
     valid, filled = weight_tests(relation, weight) if weight else (Sql("1 = 1"),) * 2
@@ -167,20 +178,22 @@ def check_sample(
         raise wrong_weights(str(weight), wrong)
     no_outcome = sum(n for text, n in rows.items() if text not in outcomes)
     report_gaps(definition, sum(rows.values()), no_outcome, sum(n for _, fault, n in groups if fault))
-    return outcomes, sum(rows.values())
+    return outcomes, rows
 
 
 def open_sample(card: Card, dataset: Dataset, definition: Definition) -> SqlSample | ArrowSample:
     """The rows, to be counted where they are."""
     if not dataset.in_memory:
         return sql_sample(card, dataset, definition)
-    definition, needs, target = _needs(card, dataset, definition)
+    given, (definition, needs, target) = definition, _needs(card, dataset, definition)
     columns, kept = dataset.read(needs, target)
     bad = read_target(kept[target[0]], definition)[0] if target else None
     known, weights, no_weight = bad is not None and ~np.isnan(bad), None, 0
     if name := definition.weight:
-        given = as_numbers(columns[name], name)
-        weights, no_weight = checked_weights(given, name, known), int(np.isnan(given).sum())
+        stored = as_numbers(columns[name], name)
+        weights, no_weight = checked_weights(stored, name, known), int(np.isnan(stored).sum())
+    if bad is not None and (factors := given.class_weights(int((bad == 0).sum()), int((bad == 1).sum()))):
+        weights = np.select([bad == 0, bad == 1], factors, 1.0) * (1.0 if weights is None else weights)
     indexes = card_indexes(card, columns)
     report_gaps(definition, len(indexes[0]), len(indexes[0]) - int(np.sum(known)), no_weight)
     return ArrowSample(card, columns, indexes, bad, weights)

@@ -6,12 +6,16 @@ from dataclasses import replace
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.sample.definition import MAX_WEIGHT, NO_OUTCOME, Definition, plain_value
+from scoresql.support.cells import FLAGS, MISSING_WORDS
 
 _VALID_WEIGHT = f"$weight >= 0 AND $weight < {MAX_WEIGHT:.0e}".replace("+", "")
 
 
 def with_sample(
-    source: Relation, definition: Definition, outcomes: Mapping[str, bool] | None = None
+    source: Relation,
+    definition: Definition,
+    outcomes: Mapping[str, bool] | None = None,
+    class_weights: tuple[float, float] | None = None,
 ) -> Relation:
     """`source` with each row's outcome and weight.
 
@@ -31,7 +35,26 @@ def with_sample(
         weight = form("CASE WHEN {0} THEN {1} WHEN {2} THEN 0 ELSE 1 END", valid, amount, is_number)
         if outcome and outcomes is None:
             outcome = form("CASE WHEN {0} THEN {1} END", valid, outcome)
+    if outcome and class_weights:
+        factor = form(
+            "CASE {0} WHEN 0 THEN {1} WHEN 1 THEN {2} ELSE 1 END", outcome, *map(writer.double, class_weights)
+        )
+        weight = form("{0} * {1}", weight, factor) if weight else factor
     return replace(source, outcome=outcome, weight=weight)
+
+
+def pending_test(
+    source: Relation, definition: Definition, accepted: str | None, others: Iterable[str | None]
+) -> Sql | None:
+    """Whether a row with no outcome was accepted: a column says so, or its target is one of `others`."""
+    writer = source.writer
+    if accepted:
+        cell = writer.transpiled("LOWER(TRIM($text))", text=target_text(source, accepted))
+        texts = [text for text, flag in FLAGS.items() if flag]
+    else:
+        cell = target_text(source, str(definition.target))
+        texts = sorted(text for text in others if text and plain_value(text) not in MISSING_WORDS)
+    return form("{0} IN ({1})", cell, joined(map(writer.text, texts))) if texts else None
 
 
 def target_text(source: Relation, target: str) -> Sql:

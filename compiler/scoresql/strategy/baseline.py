@@ -34,11 +34,16 @@ def set_baseline(
     with open_data(data, db, read) as dataset:
         sample = open_sample(card, dataset, Definition(target, bad_value, good_value, weight, card))
         counts = population_counts(sample)
-        card = _with_counts(card, counts, target)
-        if card.reasons.baseline == "given" and card.gives_reasons:
-            return card
-        if card.reasons.cutoff is not None:
-            return with_cutoff_baselines(card, card.reasons.cutoff, sample, counts.scores)
+        counts.scores.check_direction()
+        return with_baselines(sample, counts, target)
+
+
+def with_baselines(sample: SqlSample | ArrowSample, counts: CardCounts, target: str | None) -> Card:
+    card = _with_counts(sample.card, counts, target)
+    if card.reasons.baseline == "given" and card.gives_reasons:
+        return card
+    if card.reasons.cutoff is not None:
+        return with_cutoff_baselines(card, card.reasons.cutoff, sample, counts.scores)
     return with_max_baselines(card) if card.reasons.baseline == "max" else with_mean_baselines(card)
 
 

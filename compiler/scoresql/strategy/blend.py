@@ -11,15 +11,18 @@ from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value
 from scoresql.card.arguments import check_card
 from scoresql.card.base import value_text
 from scoresql.card.points import rounded, scaled_card, unrounded
+from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import CardError, OptionError
+from scoresql.sample.inference import blended_calibrations
 from scoresql.scoring.bins import number_indexes
 from scoresql.strategy.baseline import set_baseline
 from scoresql.support.cells import are_flags
 from scoresql.support.columns import Floats
 from scoresql.support.progress import inform
 
+_SAMPLE_SETTINGS = ("weight", "good_value", "rejects")
 _Part = tuple[Feature, float]
 """A feature with its `log_odds`, and its card's weight."""
 
@@ -64,7 +67,7 @@ def blend(
     ]
     methods = {each.reasons.baseline for each in cards}
     reasons = Reasons(baseline="mean" if methods == {"mean"} else "given", wording=_wording(cards, card))
-    card = card.replace(features=features, reasons=reasons)
+    card = card.replace(features=features, reasons=reasons, training=_record(cards, shares))
     if data is not None:
         return set_baseline(card, data, db=db, read=read)
     inform("To monitor the blend, give it a baseline: --data here, or `scoresql baseline`.")
@@ -84,6 +87,26 @@ def _shares(count: int, weights: Sequence[float] | None) -> list[float]:
             f"Every weight must be above 0, but they are {weights}. Leave a card out to ignore it."
         )
     return [weight / sum(weights) for weight in weights]
+
+
+def _record(cards: Sequence[Card], shares: Sequence[float]) -> Training | None:
+    """What the cards recorded of their sample, so that the blend's bad rates are counted as theirs are."""
+    records = [card.training for card in cards if card.training]
+    if not records:
+        return None
+    first = records[0]
+    alike = [each for each in reversed(records) if each.target.casefold() == first.target.casefold()]
+    spec = {key: each.spec[key] for each in alike for key in _SAMPLE_SETTINGS if key in each.spec}
+    accepts, rejects = blended_calibrations(cards, shares) or (None, None)
+    return Training(
+        target=first.target,
+        bad_value=first.bad_value,
+        good_values=first.good_values,
+        accepts_calibration=accepts,
+        rejects_calibration=rejects,
+        oversampling=next((each.oversampling for each in records if each.oversampling), None),
+        spec=spec,
+    )
 
 
 def _baseline_log_odds(feature: Feature, card: Card) -> float:

@@ -54,6 +54,7 @@ def cutoffs(
             card, dataset, Definition(target, bad_value, good_value, weight, card)
         ).score_counts()
     counts.scored().check_both_classes(target)
+    counts.check_direction()
     report_inference([card], counts.scored())
     table = cutoff_table(card, counts, cost_ratio)
     if not card.decimals:

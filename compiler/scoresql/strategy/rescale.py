@@ -94,19 +94,16 @@ def rescale(
 
 def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift: float) -> Training:
     """Keep the record's spec and reject inference true to the card."""
-    if record.rejects and card.scale and (lines := calibrations(card)):
+    if lines := calibrations(card):
         accepts, rejects = (
             line.replace(intercept=line.intercept + shift * (1 - line.slope)) for line in lines
         )
-        stretch, before = scale.pdo / card.scale.pdo, record.rejects
-        inference = before.replace(
-            accepts_shift=round(before.accepts_shift * stretch, 2),
-            rejects_shift=round(before.rejects_shift * stretch, 2),
-            accepts_calibration=accepts,
-            rejects_calibration=rejects,
-        )
-        record = record.replace(rejects=inference)
-    if record.spec:
+        record = record.replace(accepts_calibration=accepts, rejects_calibration=rejects)
+    if (before := record.rejects) and card.scale:
+        stretch = scale.pdo / card.scale.pdo
+        shifts = {key: round(getattr(before, key) * stretch, 2) for key in ("accepts_shift", "rejects_shift")}
+        record = record.replace(rejects=before.replace(**shifts))
+    if record.has_whole_spec:
         earlier = record.spec.get("scale")
         rules = (earlier if isinstance(earlier, dict) else {}) | scale.model_dump() | {"decimals": decimals}
         record = record.replace(spec=record.spec | {"scale": rules})
@@ -119,6 +116,7 @@ def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift
 def _level_shift(sample: SqlSample) -> float:
     counts = sample.score_counts().scored()
     counts.check_both_classes(sample.definition.target)
+    counts.check_direction()
     log_odds = known_log_odds(sample.card, counts)
     shift = round(level_shift(log_odds, counts), 5) + 0.0
     inform(

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @takes_card
 def to_spec(card: Card) -> str:
     """The TOML text of a spec that trains this card again from the same data. Edit it to change the card."""
-    if not card.training or not card.training.spec:
+    if not card.training or not card.training.has_whole_spec:
         raise CardError("The card was not trained by scoresql, so it has no spec. Write one, and train.")
     content: dict[str, Any] = dict(card.training.spec)
     sections = content.pop("features", {})

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresql.card.record import Oversampling
 from scoresql.errors import DataError
 from scoresql.sample.arrow import checked_weights
 from scoresql.sample.picking import content, pick, row_keys
@@ -130,3 +131,18 @@ def _corrections(fetched: Fetched, weights: Floats) -> tuple[float, float]:
     rate = bads / (goods + bads)
     inform(f"Weighting the bad rate from {rate:.2%} to {rules.bad_rate:.2%}.")
     return factor * (1 - rules.bad_rate) / (1 - rate), rules.bad_rate / rate
+
+
+def oversampling(fetched: Fetched) -> Oversampling | None:
+    """What it takes to know this data again, and to weight it as training did."""
+    spec, bad = fetched.spec, fetched.bad
+    if spec.sample.bad_rate is None or fetched.goods_share < 1:
+        return None
+    weights = as_numbers(fetched.columns[spec.weight], spec.weight) if spec.weight else np.ones(len(bad))
+    rate = weights[bad == 1].sum() / weights[~np.isnan(bad)].sum()
+    return Oversampling(
+        goods=int((bad == 0).sum()),
+        bads=int((bad == 1).sum()),
+        goods_factor=float(f"{(1 - spec.sample.bad_rate) / (1 - rate):.9g}"),
+        bads_factor=float(f"{spec.sample.bad_rate / rate:.9g}"),
+    )

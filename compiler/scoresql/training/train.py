@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from scoresql.card import Card, Scale
 from scoresql.card.base import first_problem
 from scoresql.card.points import scaled_card, with_mean_baselines
-from scoresql.card.record import Performance, RejectInference, Training
+from scoresql.card.record import Performance, Training
 from scoresql.card.table import points_table
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
@@ -33,7 +33,7 @@ from scoresql.training.complete_spec import complete_spec
 from scoresql.training.notices import about_columns, about_features, about_performance, no_features
 from scoresql.training.outcomes import Outcomes, card_count
 from scoresql.training.reading import Fetched, fetch
-from scoresql.training.sample import Sample, split_sample
+from scoresql.training.sample import Sample, oversampling, split_sample
 from scoresql.training.spec import SpecLike, read_spec
 
 if TYPE_CHECKING:
@@ -135,13 +135,15 @@ def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched:
         fit=spec.fit,
         development=development,
         holdout=validation,
-        rejects=_with_calibration(developed, card, sample.known),
+        rejects=developed.rejects,
+        oversampling=oversampling(fetched),
         weight_scale=float(f"{developed.outcomes.weight_scale:.8g}"),
         coefficients=tuple(model.coefficients),
         candidates=developed.candidates,
         notices=tuple(notices),
         spec=complete_spec(spec, card, model.features, dropped),
     )
+    record = _with_calibration(record, developed, card, sample.known)
     baseline = score_baseline(card, model.indexes, developed.outcomes.weights)
     return card.replace(score_baseline=baseline, training=record)
 
@@ -165,20 +167,20 @@ def _scaled(model: Model, outcomes: Outcomes, fetched: Fetched) -> Card:
     return with_mean_baselines(card)
 
 
-def _with_calibration(developed: Developed, card: Card, known: Outcomes) -> RejectInference | None:
-    """The record of reject inference, with the lines that tie the card's scores to each group's outcomes."""
-    if not (developed.rejects and card.scale):
-        return None
+def _with_calibration(record: Training, developed: Developed, card: Card, known: Outcomes) -> Training:
+    """With reject inference, the lines that tie the card's scores to the accepts' and the rejects' odds."""
+    if not (record.rejects and card.scale):
+        return record
     units, unscored = total_units(card, developed.model.indexes)
     places, levels = pd.factorize(units[~unscored], sort=True)
     log_odds = (levels / 10**card.decimals - card.scale.offset) / card.scale.factor
-    accepts, everyone = (
-        np.array(each.take(~unscored).tally(places, 0)) for each in (known, developed.outcomes)
-    )
-    return developed.rejects.replace(
-        accepts_calibration=fitted_calibration(log_odds, *accepts),
-        rejects_calibration=fitted_calibration(log_odds, *(everyone - accepts).clip(0)),
-    )
+    counts = np.array(known.take(~unscored).tally(places, 0))
+    inferred = np.array(developed.outcomes.take(~unscored).tally(places, 0)) - counts
+    accepts, rejects = (fitted_calibration(log_odds, *each) for each in (counts, inferred.clip(0)))
+    if record.rejects.method == "hard_cutoff":
+        # Its labels call every reject above one score good, which is a device and no forecast.
+        rejects = accepts.replace(intercept=round(accepts.intercept - np.log(record.rejects.extra_risk), 6))
+    return record.replace(accepts_calibration=accepts, rejects_calibration=rejects)
 
 
 def _performance(card: Card, indexes: list[Indexes], outcomes: Outcomes) -> Performance:
