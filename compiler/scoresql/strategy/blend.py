@@ -11,15 +11,18 @@ from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value
 from scoresql.card.arguments import check_card
 from scoresql.card.base import value_text
 from scoresql.card.points import rounded, scaled_card, unrounded
+from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import CardError, OptionError
+from scoresql.sample.inference import blended_calibrations
 from scoresql.scoring.bins import number_indexes
 from scoresql.strategy.baseline import set_baseline
 from scoresql.support.cells import are_flags
 from scoresql.support.columns import Floats
 from scoresql.support.progress import inform
 
+_SAMPLE_SETTINGS = ("weight", "good_value", "rejects")
 _Part = tuple[Feature, float]
 """A feature with its `log_odds`, and its card's weight."""
 
@@ -64,7 +67,7 @@ def blend(
     ]
     methods = {each.reasons.baseline for each in cards}
     reasons = Reasons(baseline="mean" if methods == {"mean"} else "given", wording=_wording(cards, card))
-    card = card.replace(features=features, reasons=reasons)
+    card = card.replace(features=features, reasons=reasons, training=_record(cards, shares))
     if data is not None:
         return set_baseline(card, data, db=db, read=read)
     inform("To monitor the blend, give it a baseline: --data here, or `scoresql baseline`.")
@@ -84,6 +87,26 @@ def _shares(count: int, weights: Sequence[float] | None) -> list[float]:
             f"Every weight must be above 0, but they are {weights}. Leave a card out to ignore it."
         )
     return [weight / sum(weights) for weight in weights]
+
+
+def _record(cards: Sequence[Card], shares: Sequence[float]) -> Training | None:
+    """What the cards recorded of their sample, so that the blend's bad rates are counted as theirs are."""
+    records = [card.training for card in cards if card.training]
+    if not records:
+        return None
+    first = records[0]
+    alike = [each for each in reversed(records) if each.target.casefold() == first.target.casefold()]
+    spec = {key: each.spec[key] for each in alike for key in _SAMPLE_SETTINGS if key in each.spec}
+    accepts, rejects = blended_calibrations(cards, shares) or (None, None)
+    return Training(
+        target=first.target,
+        bad_value=first.bad_value,
+        good_values=first.good_values,
+        accepts_calibration=accepts,
+        rejects_calibration=rejects,
+        oversampling=next((each.oversampling for each in records if each.oversampling), None),
+        spec=spec,
+    )
 
 
 def _baseline_log_odds(feature: Feature, card: Card) -> float:
@@ -128,7 +151,11 @@ def _of_one_type(features: list[Feature]) -> list[Feature]:
 
 def _merged(parts: list[_Part]) -> Feature:
     features = _of_one_type([feature for feature, _ in parts])
-    first = features[0]
+    first, units = features[0], {feature.percent for feature in features if feature.percent}
+    if len(units) > 1:
+        raise CardError(
+            f"The cards take 13.5% in {first.name!r} as both 13.5 and 0.135. Retrain one with --percent."
+        )
 
     def combined(indexes: Sequence[int], **shape: object) -> Bin:
         sources = [feature.bins[index] for feature, index in zip(features, indexes, strict=True)]
@@ -183,7 +210,7 @@ def _merged(parts: list[_Part]) -> Feature:
         bins=bins,
         closed=closed,
         match="normalised" if any(feature.match == "normalised" for feature in features) else "exact",
-        percent=any(feature.percent for feature in features),
+        percent=units.pop() if units else None,
         coefficient=None,
         whole=all(feature.whole for feature in features),
         reason=next((feature.reason for feature in features if feature.reason), None),
