@@ -29,8 +29,9 @@ class Cell:
         return self._writer.transpiled(pattern, cell=self._text, trimmed=self._trimmed, **parts)
 
     def matches(self, pattern: str, text: Sql | None = None) -> Sql:
-        whole = self._writer.text(f"^(?:{pattern})$")
-        return self._sql("REGEXP_MATCHES($text, $whole)", text=text or self._trimmed, whole=whole)
+        # The pattern skips the padding, since trimming every cell takes DuckDB longer than reading it.
+        whole = self._writer.text(f"^[{cells.SPACES}]*(?:{pattern})[{cells.SPACES}]*$")
+        return self._sql("REGEXP_MATCHES($text, $whole)", text=text or self._text, whole=whole)
 
     def _or_error(self, value: Sql, type: str) -> Sql:
         """A failed cast is the one way to raise an error that both engines have."""
@@ -38,7 +39,7 @@ class Cell:
             "COALESCE($value, CASE WHEN NOT ($missing) "
             f"THEN CAST($complaint || $cell || '>>' AS {type}) END)",
             value=value,
-            missing=self.matches(_MISSING, self._sql("LOWER($trimmed)")),
+            missing=self.matches(_MISSING, self._sql("LOWER($cell)")),
             complaint=self._writer.text(f"{self._complaint} <<"),
         )
 
@@ -46,7 +47,7 @@ class Cell:
         """What `format.read` gives. `try_cast` says that the engine can try a cast without failing."""
         text, mark = self._writer.text, format.mark or "."
         bare = self._sql(
-            "TRANSLATE(REGEXP_REPLACE($trimmed, $ornaments, '', 'g'), $signs, $plain)",
+            "TRANSLATE(REGEXP_REPLACE($cell, $ornaments, '', 'g'), $signs, $plain)",
             ornaments=text(cells.ornament_pattern(mark)),
             signs=text(cells.SIGNS_FROM),
             plain=text(cells.SIGNS_TO),
@@ -69,7 +70,7 @@ class Cell:
         arms += [(self.matches(cells.INFINITY_PATTERN), self._trimmed)]
         for flag in (True, False) if format.flags else ():
             words = "|".join(word for word, meaning in cells.FLAG_WORDS.items() if meaning is flag)
-            arms.append((self.matches(words, self._sql("LOWER($trimmed)")), text(str(int(flag)))))
+            arms.append((self.matches(words, self._sql("LOWER($cell)")), text(str(int(flag)))))
         digits = form("CASE {0} END", joined((form("WHEN {0} THEN {1}", *arm) for arm in arms), " "))
         if not try_cast:
             return self._or_error(self._writer.cast(digits, "DOUBLE"), "DOUBLE")
