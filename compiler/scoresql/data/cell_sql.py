@@ -1,5 +1,7 @@
 """The grammar of cells as SQL. Numbers can be read on DuckDB and Postgres, and dates on DuckDB."""
 
+from collections.abc import Iterable, Mapping
+
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.data.options import DateOrder
 from scoresql.support import cells
@@ -14,7 +16,7 @@ _MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y"]
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
 DAY_AND_MONTH = "^ *([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{2,4})"
 # A spreadsheet's count of days, from 1982 to 2064.
-_SPREADSHEET_DAY = "[345][0-9]{4}"
+_SPREADSHEET_DAY = "[345][0-9]{4}([.]0+)?"
 
 
 class Cell:
@@ -85,6 +87,19 @@ class Cell:
     def integer(self) -> Sql:
         return self._writer.cast(self._stored, "INT")
 
+    def looked_up(self, numbers: Mapping[str, float]) -> Sql:
+        text, number = self._writer.text, self._writer.number
+        arms = (form("WHEN {0} THEN {1}", text(label), number(each)) for label, each in numbers.items())
+        return self._writer.cast(form("CASE {0} {1} END", self._text, joined(arms, " ")), "DOUBLE")
+
+    def unless_missing(self, missing: Iterable[str], text: Sql | None = None) -> Sql:
+        """The cell without its padding, or else `text`; but NULL if it is one of these words."""
+        return self._sql(
+            "CASE WHEN LOWER(TRIM($cell)) NOT IN ($words) THEN $text END",
+            words=joined(map(self._writer.text, missing)),
+            text=text or self._sql("TRIM($cell)"),
+        )
+
     def code(self) -> Sql:
         """A whole number as its digits. One missing value makes pandas store integer codes as floats."""
         whole = self._sql(
@@ -108,7 +123,9 @@ class Cell:
         return form(
             "CASE WHEN REGEXP_MATCHES({0}, '^[0-9]{{4}}-[0-9]+-') "
             "THEN TIMEZONE('UTC', TRY_CAST({0} AS TIMESTAMPTZ)) "
-            "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}') THEN TRY_STRPTIME({0}, '%Y%m') "
+            # One missing value makes pandas store 20260105 as 20260105.0.
+            "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{8}}[.]0+') THEN TRY_STRPTIME(LEFT({0}, 8), '%Y%m%d') "
+            "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}([.]0+)?') THEN TRY_STRPTIME(LEFT({0}, 6), '%Y%m') "
             "WHEN REGEXP_FULL_MATCH({0}, {4}) THEN TIMESTAMP '1899-12-30' + TO_DAYS(CAST({0} AS INT)) "
             "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) THEN "
             # %Y would take 24 for a year of the first century.

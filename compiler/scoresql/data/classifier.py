@@ -14,7 +14,7 @@ from scoresql.support import cells
 from scoresql.support.columns import Column, encoded
 from scoresql.support.threads import each_of
 
-Content = Literal["number", "boolean", "date", "text"]
+Content = Literal["number", "boolean", "date", "time", "text"]
 
 # Words in a column of numbers are strays, not categories, if they are this rare or the numbers this varied.
 _STRAY_SHARE = 0.02
@@ -33,6 +33,7 @@ _DATE = (
     rf"|(\d\d?[- /]?)?{_MONTH}[- /]?(\d\d?,? )?\d{{2,4}}|\d{{2,4}}[- ]{_MONTH}|(19|20)\d\d[- ]?[qwm]\d\d?"
     r"|q[1-4][- ]?(19|20)\d\d)([ t:]\d\d?:\d\d.*)?"
 )
+_TIME = r"(?i)([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m|z|[-+]\d\d(:\d\d)?)?"
 
 
 class Verdict(NamedTuple):
@@ -90,9 +91,11 @@ def _verdict_of(counts: pa.Array) -> Verdict:
     numeric = _like(counts, _NUMBER)
     numbers, words = counts.filter(numeric), counts.filter(pc.invert(numeric))
     if not len(words):
-        return Verdict("text" if _are_codes(numbers) else "number")
+        return Verdict("text") if _are_codes(numbers) else _verdict_of_marks(numbers)
     if _rows(words, _DATE) > _DATE_SHARE * _rows(counts):
         return Verdict("date")
+    if _rows(words, _TIME) > _DATE_SHARE * _rows(counts):
+        return Verdict("time")
     if not len(numbers):
         return Verdict("boolean" if _rows(words, "(?i)true|false") == _rows(words) else "text")
     strays, rows = _rows(words), _rows(counts)
@@ -101,6 +104,19 @@ def _verdict_of(counts: pa.Array) -> Verdict:
     if not _rows(numbers, _CODE) and (rare or len(numbers) >= max(_VARIED_NUMBERS, 5 * true_words)):
         return Verdict("text", words[0]["values"].as_py())
     return Verdict("text")
+
+
+def _verdict_of_marks(numbers: pa.Array) -> Verdict:
+    """Cells such as 1,2 beside 1.5 are categories, or else strays among many amounts."""
+    if not pc.any(pc.match_substring(numbers.field("values"), ",")).as_py():
+        return Verdict("number")
+    proofs = (
+        numbers.filter(pc.invert(_like(numbers, f"{pattern}|{cells.INFINITY_PATTERN}")))
+        for pattern in cells.NUMBER_PATTERNS.values()
+    )
+    if not len(rarer := min(proofs, key=len)):
+        return Verdict("number")
+    return Verdict("text", rarer[0]["values"].as_py() if len(numbers) >= _VARIED_NUMBERS else None)
 
 
 def _are_codes(numbers: pa.Array) -> bool:

@@ -1,5 +1,6 @@
 """The ways in which a stored column becomes what a task needs. Each has one form in Python and one in SQL."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from scoresql.codegen.writer import Sql, Writer
 from scoresql.data.cell_sql import Cell
 from scoresql.data.options import DateOrder
-from scoresql.support.cells import NumberFormat, is_missing
+from scoresql.support.cells import MISSING_TEXTS, NumberFormat, is_missing
 from scoresql.support.columns import Column, as_numbers, as_text, map_texts
 from scoresql.support.kinds import Kind
 from scoresql.warehouse.duck import DuckDB
@@ -81,6 +82,18 @@ class FlagToNumber(Conversion):
 
 
 @dataclass(frozen=True)
+class LabelToNumber(Conversion):
+    numbers: Mapping[str, float]
+    kind: Kind = "float"
+
+    def apply(self, column: Column, name: str) -> Column:
+        return pa.chunked_array([map_texts(column, self.numbers.__getitem__)])
+
+    def sql(self, cell: Cell) -> Sql:
+        return cell.looked_up(self.numbers)
+
+
+@dataclass(frozen=True)
 class ToCode(Conversion):
     kind: Kind = "text"
 
@@ -107,6 +120,23 @@ class ToLabel(Conversion):
 
     def sql(self, cell: Cell) -> Sql:
         return cell.label()
+
+
+@dataclass(frozen=True)
+class Trimmed(Conversion):
+    """Text without its padding, and NULL where it is missing. Every engine can do this."""
+
+    missing: tuple[str, ...] = MISSING_TEXTS
+    first: ToLabel | None = None
+    kind: Kind = "text"
+
+    def apply(self, column: Column, name: str) -> Column:
+        column = self.first.apply(column, name) if self.first else column
+        text = pc.utf8_trim(column.cast(pa.large_string()), " ")
+        return pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(self.missing)), None, text)
+
+    def sql(self, cell: Cell) -> Sql:
+        return cell.unless_missing(self.missing, self.first.sql(cell) if self.first else None)
 
 
 @dataclass(frozen=True)

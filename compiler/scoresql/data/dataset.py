@@ -17,14 +17,15 @@ from scoresql.data.conversions import Conversion, Unreadable
 from scoresql.data.engine import Engine
 from scoresql.data.options import DateOrder
 from scoresql.errors import DataError
-from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat, Percent
+from scoresql.support.cells import MISSING_WORDS, NUMBER_PATTERNS, NumberFormat, Percent
 from scoresql.support.columns import Column
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, ColumnType, Kind
 from scoresql.support.names import distinct_names, match_columns
 from scoresql.support.threads import each_of
+from scoresql.warehouse.duck import DuckDB
 
-Need = Feature | Literal["number", "date", "label", "stored"]
-"""What a task needs of a column. A label is a key or a segment, and `stored` is the column as it is."""
+Need = Feature | Literal["number", "date", "label", "group", "stored"]
+"""What a task needs of a column. A label is a key, a group a period or segment, and `stored` is as is."""
 Needs = Mapping[str, Need]
 Renamed = Mapping[str, str]
 """The column behind each name that is not a column's own."""
@@ -195,13 +196,15 @@ class Dataset(ABC):
 
     def _conversion(self, name: str, stored: str, need: Need) -> Conversion | None:
         kind, wanted = self.type_of(stored).kind, _type(need)
+        if need == "group":
+            return self._to_group(name, kind)
         if kind == "text" and self.is_text and (need == "label" or _can_trim(need)):
             return conversions.ToLabel()
         if wanted == "number" and kind == "boolean":
             return conversions.FlagToNumber()
         if wanted == "text" and kind in ("float32", "float", "decimal"):
             return conversions.ToCode()
-        if wanted == "date" and kind in ("text", "integer"):
+        if wanted == "date" and kind in ("text", *NUMBER_KINDS):
             return self._to_date(name)
         suited = DATE_KINDS if wanted == "date" else (*NUMBER_KINDS, "text", "boolean")
         if wanted in ("label", "stored") or kind in suited:
@@ -257,7 +260,16 @@ class Dataset(ABC):
             format = format.proven_by(proofs.to_pylist())
         return conversions.ToNumber(format, try_cast=self.engine.db is None)
 
-    def _to_date(self, name: str) -> Conversion | None:
+    def _to_group(self, name: str, kind: Kind) -> Conversion | None:
+        if kind == "text":
+            return conversions.Trimmed(first=conversions.ToLabel() if self.is_text else None)
+        if kind not in ("float32", "float") or not self.engine.database.reads_text:
+            return None
+        # One missing value makes pandas store 202601 as 202601.0.
+        (fractions,) = self.query("SELECT COUNT(*) AS n FROM $rows AS src WHERE $cell <> FLOOR($cell)", name)
+        return None if fractions[0].as_py() else conversions.ToCode()
+
+    def _to_date(self, name: str) -> Conversion:
         return conversions.ToDate(self.engine.read.dates or self._date_order(name), self.engine.embedded)
 
     def _date_order(self, name: str) -> DateOrder | None:
@@ -340,14 +352,31 @@ class Table(Scan):
         """A table's rows have no order."""
         return repr(cell[:60])
 
-    def _to_date(self, name: str) -> Conversion | None:
-        """A database casts ISO text itself."""
-        if self.kind(name) != "text":
-            raise DataError(f"Column {name!r} of {self.title} holds integers, not dates. Cast it in a view.")
-        return None
+    def _to_date(self, name: str) -> Conversion:
+        """Only DuckDB reads every form of date. Another database casts ISO text itself."""
+        if isinstance(self.engine.database, DuckDB):
+            return super()._to_date(name)
+        if (example := self.other_than_iso(name)) is not None:
+            raise DataError(
+                f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03 is "
+                "expected. Convert it to a date in a view or, to monitor each value, pass --every value."
+            )
+        return conversions.Trimmed(MISSING_WORDS)
+
+    def other_than_iso(self, name: str) -> str | None:
+        """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""
+        cell = Cell(self.engine.writer, self._cell(self.stored([name])[name]))
+        (examples,) = self.query(
+            "SELECT MIN(x) AS example FROM (SELECT $text AS x FROM $rows AS src) AS cells "
+            "WHERE x NOT LIKE '____-%'",
+            name,
+            text=cell.unless_missing(MISSING_WORDS),
+        )
+        example: str | None = examples[0].as_py()
+        return example
 
     def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
-        if conversion != conversions.FlagToNumber():
+        if not isinstance(conversion, conversions.FlagToNumber | conversions.Trimmed):
             self.check_readable(stored)
         return super()._conversion_sql(name, stored, conversion)
 

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import glob
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from scoresql.data.dataset import FIRST_ROWS, Dataset, Need, Needs
 from scoresql.data.engine import Engine
 from scoresql.data.layout import Layout, csv_rows, find_layout
 from scoresql.errors import DataError, OptionError
-from scoresql.support.cells import Percent, is_missing, is_number, proven_marks
+from scoresql.support.cells import NUMBER_PATTERNS, Percent, is_missing, is_number, number, proven_marks
 from scoresql.support.columns import Column
 from scoresql.support.kinds import ColumnType
 from scoresql.support.names import distinct_names
@@ -30,7 +31,7 @@ MAX_LINE_BYTES = 8_000_000
 _HEAD_CHARACTERS = 500_000
 # Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
 _CHECKED_CHARACTERS = 20_000_000
-_TOTALS = re.compile("(grand )?totals?:?", re.IGNORECASE)
+_TOTALS = re.compile("(grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
 def path_sql(path: Path, writer: Writer) -> Sql:
@@ -154,7 +155,7 @@ class Delimited(Dataset):
     def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
         writer = self.engine.writer
         features = set(self.stored(n for n, need in needs.items() if isinstance(need, Feature)).values())
-        for file in self.files if needs and self.names[0] not in features else ():
+        for file in self.files if needs else ():
             if file.ends_in_totals:
                 raise DataError(f"{file.title} ends with a row of totals, which is no applicant. Remove it.")
         # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
@@ -222,11 +223,38 @@ def _checked(path: Path, title: str, layout: Layout, points_may_group: bool) -> 
     if len(tail) == MAX_LINE_BYTES and not re.search(b"[\r\n]..", tail, re.DOTALL):
         raise _too_long(title)
     lines = tail[-_HEAD_CHARACTERS:].decode(errors="replace").splitlines()[-20:]
-    rows = (row for line in reversed(lines) for row in csv_rows([line], layout.delimiter))
-    filled = ([cell.strip() for cell in row if not is_missing(cell)] for row in rows)
-    label, *amounts = next((cells for cells in filled if len(cells) > 1), [""])
-    totals = bool(_TOTALS.fullmatch(label)) and all(map(is_number, amounts))
+    rows = (row for line in lines for row in csv_rows([line], layout.delimiter))
+    totals = any(_is_totals(row, path, layout) for row in rows if row != layout.header)
     return TextFile(path, title, layout, points_may_group, totals, layout.delimiter)
+
+
+def _is_totals(row: list[str], path: Path, layout: Layout) -> bool:
+    label, *amounts = [cell.strip() for cell in row if not is_missing(cell)] or [""]
+    if not _TOTALS.fullmatch(label):
+        return False
+    # Unlike "Grand total", this can be an employer's name.
+    if label.lower() != "total" and amounts and all(map(is_number, amounts)):
+        return True
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as text:
+        return _adds_up(csv_rows(islice(text, layout.body, None), layout.delimiter), row)
+
+
+def _adds_up(rows: Iterable[list[str]], totals: list[str]) -> bool:
+    """Whether a cell of the row `totals` is the sum of several above it. Others may be means."""
+    read = (((n, mark), number(cell, mark)) for n, cell in enumerate(totals) for mark in NUMBER_PATTERNS)
+    open_sums = {key: (amount, 0.0, 0) for key, amount in read if amount}
+    for row in (row for row in rows if len(row) == len(totals)):
+        for (position, mark), (amount, total, terms) in list(open_sums.items()):
+            if row == totals and terms > 1 and math.isclose(total, amount, rel_tol=1e-4):
+                return True
+            value = number(row[position], mark) or 0
+            open_sums[position, mark] = (amount, total + value, terms + bool(value))
+            # An applicant's own amount is soon far exceeded, which saves reading a long file.
+            if abs(total) > 100 * abs(amount):
+                del open_sums[position, mark]
+        if not open_sums:
+            break
+    return False
 
 
 def _shows_commas(layout: Layout) -> bool:
@@ -262,6 +290,10 @@ def _not_text(path: Path, title: str, encoding: str | None) -> DataError:
     if start.startswith(b"%PDF") or (
         re.search(b"[\1-\10]|\0\0\0", start) and start[:2] != codecs.BOM_UTF16_LE
     ):
+        if title == "standard input" or Path(title).is_fifo():
+            return DataError(
+                f"{title} is binary, but only text and Parquet can be piped. Name the file instead."
+            )
         return DataError(
             f"{title} is a binary file in an unsupported format, or its name has the wrong ending. Save it "
             "as CSV, Parquet, Excel, SAS, Stata, Feather or JSON Lines."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from scoresql.codegen.writer import Sql
-from scoresql.data.dataset import Dataset, Needs
+from scoresql.data.conversions import Conversion, LabelToNumber
+from scoresql.data.dataset import Dataset, Need, Needs
 from scoresql.data.engine import Engine
 from scoresql.errors import DataError
 from scoresql.support.columns import Column, value_type
@@ -66,6 +67,28 @@ class Frame(Dataset):
     def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
         rows = pa.table({self.sql_names[name]: self._columns[name] for name in stored})
         return Sql(self.engine.enter_context(self.engine.embedded.lending(rows)))
+
+
+def open_labelled(engine: Engine, data: Any, title: str, labels: Mapping[str, Mapping[Any, str]]) -> Dataset:
+    """A DataFrame whose numbers have labels. Those replace them where every value has one of its own."""
+    numbers = {}
+    for name, known in labels.items():
+        values = data[name].dropna().unique()
+        found = {known[value]: float(value) for value in values if value in known}
+        if found and len(found) == len(values):
+            data[name], numbers[name] = data[name].map(known), found
+    return _Labelled(engine, title, data, numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class _Labelled(Frame):
+    numbers: Mapping[str, Mapping[str, float]]
+    """For each column that holds labels, the number that was stored for each."""
+
+    def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
+        if name in self.numbers:
+            return LabelToNumber(self.numbers[name])
+        return super()._to_number(name, need, first)
 
 
 class _Columns(dict[str, Column]):

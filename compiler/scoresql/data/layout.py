@@ -69,7 +69,7 @@ def _is_unnamed_index(row: list[str], below: list[str]) -> bool:
 
 def _is_header(row: list[str], below: list[list[str]]) -> bool:
     """Whether a row is all distinct words, over columns that mostly hold numbers."""
-    if _filled(row) < len(row) or len(set(row)) < len(row) or any(map(is_number, row)):
+    if _filled(row) < len(row) or len(set(row)) < len(row) or any(is_number(c) or is_missing(c) for c in row):
         return False
     return len(row) > 3 and bool(below) and all(sum(map(is_number, each)) > len(row) / 2 for each in below)
 
@@ -106,9 +106,9 @@ def _delimiter_and_start(text: str, stated: str | None) -> tuple[str, int]:
     several = [delimiter for delimiter, ((_, share, width), _) in fits.items() if width > 1 and share >= 0.5]
     delimiter = max(several or tried, key=lambda each: fits[each][0])
     start = fits[delimiter][1]
-    first = _rows(text, delimiter, start + 1)[-1]
+    *above, first = _rows(text, delimiter, start + 1)
     # One column of numbers with decimal commas, below its name.
-    if not stated and delimiter == "," and start and len(first) == 2 and is_number(",".join(first)):
+    if not stated and delimiter == "," and any(above) and len(first) == 2 and is_number(",".join(first)):
         return ";", start - 1
     return delimiter, start
 
@@ -117,6 +117,10 @@ def find_layout(text: str, name: str, read: ReadOptions) -> Layout:
     """`text` is the start of the file, cut at the end of a line."""
     if not text.strip():
         raise DataError(f"{name} is empty. It needs a header row and rows of data.")
+    if re.match(r'\s*(\[\s*)?\{\s*"', text):
+        raise DataError(
+            f"{name} holds JSON, which is read only from a file whose name ends in .json or .jsonl."
+        )
     delimiter, start = _delimiter_and_start(text, read.delimiter)
     rows, headed = _rows(text, delimiter), not read.columns if read.header is None else read.header
     if len(rows[start]) == 1 and not read.delimiter and _is_spaced(text):
@@ -126,6 +130,11 @@ def find_layout(text: str, name: str, read: ReadOptions) -> Layout:
         )
     if not headed:
         start = next(i for i, row in enumerate(rows) if len(row) == len(rows[start]))
+        for line in (line for line, row in enumerate(rows[:start], 1) if _filled(row)):
+            raise DataError(
+                f"Line {line} of {name} does not have the {len(rows[start])} cells of the lines below it. "
+                "Correct or remove that line."
+            )
     elif start + 1 < len(rows) and _is_header(rows[start + 1], rows[start + 2 : start + 5]):
         start += 1
     elif start + 2 < len(rows) and _is_subtitle(*rows[start : start + 3]):

@@ -111,10 +111,12 @@ def _grouping(card: Card, table: str, assumed: Grouping, every: Every | None, db
     if db is None or every or not assumed.period:
         return assumed
     from scoresql.data.opening import open_data
-    from scoresql.monitoring.groups import plan_groups
+    from scoresql.monitoring.groups import can_cast, plan_groups
 
     with open_data(table, db) as dataset:
-        return replace(plan_groups(card, dataset, assumed.period, None, every)[0], by=assumed.by)
+        grouping = replace(plan_groups(card, dataset, assumed.period, None, every)[0], by=assumed.by)
+        # Printed SQL only casts the column.
+        return grouping if can_cast(dataset, assumed.period) else replace(grouping, every="value")
 
 
 def check_request(

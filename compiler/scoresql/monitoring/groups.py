@@ -1,6 +1,5 @@
 """Finding out what a period column holds, and turning grouped results into DataFrames."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,17 +10,17 @@ import pyarrow as pa
 from scoresql.card import Card
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.writer import Sql, form, joined
+from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.data.cell_sql import Cell
-from scoresql.data.dataset import Dataset, Need
+from scoresql.data.dataset import Dataset, Need, Table
 from scoresql.errors import DataError
-from scoresql.support.kinds import DATE_KINDS
+from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS
 from scoresql.warehouse.database import Database
 
 MAX_GROUPS = 5_000
 _LABELS = {"month": "%Y-%m", "quarter": "%Y-Q%q", "year": "%Y"}
 # Years, and months that sort as they are, such as 202601 and 2026-01.
-_READY_MADE = "[0-9]{1,4}|[0-9]{6}|[0-9]{4}[-/][0-9]{2}"
+_READY_MADE = "([0-9]{1,4}|[0-9]{6})([.]0+)?|[0-9]{4}[-/][0-9]{2}"
 
 
 def plan_groups(
@@ -30,12 +29,12 @@ def plan_groups(
     """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
     dataset.stored([*card.feature_names, *grouping.names])
-    needs: dict[str, Need] = dict.fromkeys(grouping.names, "label")
+    needs: dict[str, Need] = dict.fromkeys(grouping.names, "group")
     if period and not every and (period in card.feature_names or not _holds_dates(dataset, period)):
         grouping = replace(grouping, every="value")
     if period and grouping.every != "value":
         needs[period] = "date"
-    if labels := [name for name in needs if needs[name] == "label"]:
+    if labels := [name for name in needs if needs[name] == "group"]:
         _check_groups(dataset, labels)
     return grouping, needs
 
@@ -57,22 +56,27 @@ def _check_groups(dataset: Dataset, names: list[str]) -> None:
 def _holds_dates(dataset: Dataset, name: str) -> bool:
     """Whether a column holds dates to be grouped, rather than ready-made periods."""
     kind = dataset.kind(name)
-    if kind in DATE_KINDS or kind not in ("text", "integer"):
+    if kind not in ("text", *NUMBER_KINDS):
         return kind in DATE_KINDS
-    if dataset.engine.db is not None:
-        (last,) = dataset.query("SELECT MAX(CAST($cell AS TEXT)) AS latest FROM $rows AS src", name)
-        return bool(re.match("[0-9]{4}-[0-9]{2}-[0-9]{2}", last[0].as_py() or ""))
-    # One date is enough, so that a mistyped one among them is reported.
-    cell = Cell(dataset.engine.writer, Sql("cell"))
-    (dates,) = dataset.query(
-        "SELECT COUNT(COALESCE($dmy, $mdy)) FROM (SELECT DISTINCT $cell AS cell FROM $rows AS src) "
-        "WHERE NOT $ready_made",
-        name,
-        dmy=cell.date_or_null("dmy"),
-        mdy=cell.date_or_null("mdy"),
-        ready_made=cell.matches(_READY_MADE),
+    (values,) = dataset.query(
+        "SELECT DISTINCT CAST($cell AS TEXT) AS x FROM $rows AS src LIMIT $most", name, most=MAX_GROUPS + 1
     )
+    # One date is enough, so that a mistyped one among them is reported.
+    embedded = dataset.engine.embedded
+    cell = Cell(Writer(embedded.dialect), Sql("cell"))
+    with embedded.lending(pa.table({"cell": values})) as rows:
+        (dates,) = embedded.fetch(
+            f"SELECT COUNT(COALESCE({cell.date_or_null('dmy')}, {cell.date_or_null('mdy')})) FROM {rows} "
+            f"WHERE NOT {cell.matches(_READY_MADE)}"
+        ).columns
     return bool(dates[0].as_py())
+
+
+def can_cast(dataset: Dataset, name: str) -> bool:
+    """Whether a table's column holds dates, or text in the one form that every engine casts to them."""
+    return dataset.kind(name) in DATE_KINDS or (
+        isinstance(dataset, Table) and not dataset.other_than_iso(name)
+    )
 
 
 def check_unique(database: Database, relation: Relation, keys: list[Sql], title: str, key: str) -> None:

@@ -50,7 +50,7 @@ def monitor(
         other: SqlSample | str | None = baseline_period
         if baseline is not None:
             reference = open_on(dataset.engine, baseline)
-            other = sql_sample(card, reference, sample.definition, {by: "label"} if by else {})
+            other = sql_sample(card, reference, sample.definition, {by: "group"} if by else {})
         return stability_of(sample, grouping, bins, explain, other)
 
 

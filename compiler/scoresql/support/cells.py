@@ -22,8 +22,11 @@ MISSING_TEXTS = ("", "null", "\\n")
 MISSING_WORDS = (*MISSING_TEXTS, "na", "n/a", "#n/a", "none", "nan", "<na>", ".", "?", "-")
 """The normalised texts that are missing among numbers, flags and dates."""
 FLAG_WORDS = dict.fromkeys(["true", "t", "yes", "y"], True) | dict.fromkeys(["false", "f", "no", "n"], False)
-# The last two are how Trino writes a double.
-FLAGS = FLAG_WORDS | {"1": True, "0": False, "1.0": True, "0.0": False, "1.0e0": True, "0e0": False}
+# How a whole number ends as an integer, as a float, and as a decimal with two places.
+_WHOLE_ENDS = ("", ".0", ".00")
+FLAGS = FLAG_WORDS | {f"{flag:d}{end}": flag for end in _WHOLE_ENDS for flag in (True, False)}
+# How Trino writes a double.
+FLAGS |= {"1.0e0": True, "0e0": False}
 
 NORMALISED_FROM, NORMALISED_TO = string.ascii_uppercase + "\u00a0", string.ascii_lowercase + " "
 _NORMALISING = str.maketrans(NORMALISED_FROM, NORMALISED_TO)
@@ -66,7 +69,7 @@ def other_spellings(text: str) -> list[str]:
     # An accented letter is one character on most systems, but two on some.
     spellings = [normalised(unicodedata.normalize(form, case)) for case in cases for form in ("NFC", "NFD")]
     if code := _CODE.fullmatch(spellings[0]):
-        spellings += [code[1] + code[2], f"{code[1]}{code[2]}.0"]
+        spellings += [code[1] + code[2] + end for end in _WHOLE_ENDS]
     return spellings
 
 

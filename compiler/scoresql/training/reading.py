@@ -131,10 +131,9 @@ def _typed_columns(
             columns[name] = pa.chunked_array([pa.array(flags == 1, mask=flags != flags)])
         elif name != time and (contents.get(name) == "date" or kinds[name] in DATE_KINDS):
             columns[name] = pa.chunked_array([pa.nulls(rows, pa.date32())])
-        elif name not in columns:
-            columns[name] = pa.chunked_array(
-                [pa.nulls(rows, pa.opaque(pa.null(), dataset.type_of(name).name, ""))]
-            )
+        elif name not in columns or contents.get(name) == "time":
+            held = "times of day" if name in columns else dataset.type_of(name).name
+            columns[name] = pa.chunked_array([pa.nulls(rows, pa.opaque(pa.null(), held, ""))])
         elif kinds[name] == "decimal" and columns[name].type == pa.string():
             # A decimal too long for Arrow arrives as its digits.
             columns[name] = columns[name].cast(pa.float64())

@@ -127,7 +127,7 @@ def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Scre
     rules = spec.feature(name)
     if (kind := _feature_type(name, column, rules)) is None:
         reason = DropReason.DATE if pa.types.is_temporal(column.type) else DropReason.TYPE
-        return Screened(name, dropped=reason.given(str(column.type)[:60]))
+        return Screened(name, dropped=reason.given(str(getattr(column.type, "type_name", column.type))[:60]))
     # Of the codes that all features share, each takes those of its own type.
     own = name in spec.features and "special" in spec.features[name].model_fields_set
     codes = [[v for v in group if own or type(v) is PYTHON_TYPES[kind]] for group in rules.special]
