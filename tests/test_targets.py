@@ -59,7 +59,7 @@ def test_the_latest_of_ready_made_periods(cli, card, tmp_path):
 
     card.save(tmp_path / "card.json")
     rows = pd.concat(
-        [REPAID.assign(month="Mar-2025", step="9"), REPAID.assign(month="Apr-2025", step="10", age=18)]
+        [REPAID.assign(month="Q1-2025", step="9"), REPAID.assign(month="Q2-2025", step="10", age=18)]
     )
     with duckdb.connect(database := tmp_path / "risk.duckdb") as connection:
         connection.from_df(rows).create("loans")

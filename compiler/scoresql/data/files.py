@@ -61,8 +61,12 @@ def local_files(name: PathLike) -> list[Path]:
     found = path.rglob("*") if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
     files = (each for each in found if each.is_file())
     shown = (each for each in files if not any(p[0] in "._" and p not in path.parts for p in each.parts))
-    # So that part-2 comes before part-10.
-    return sorted(shown, key=lambda each: [re.sub("[0-9]+", lambda n: n[0].zfill(20), p) for p in each.parts])
+    return sorted(shown, key=lambda each: (_padded(each), each))
+
+
+def _padded(path: Path) -> list[str]:
+    """So that part-2 comes before part-10."""
+    return [re.sub("[0-9]+", lambda digits: digits[0].zfill(20), part) for part in path.parts]
 
 
 def _piped(name: PathLike) -> list[Path]:

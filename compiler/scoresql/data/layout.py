@@ -99,16 +99,24 @@ def _is_spaced(text: str) -> bool:
     return even and not is_number(" ".join(rows[-1])) and (len(rows[0]) > 2 or any(map(is_number, rows[-1])))
 
 
-def _delimiter_and_start(text: str, stated: str | None) -> tuple[str, int]:
-    """The delimiter, and the position of the table's first row."""
+def _delimiter_and_start(text: str, stated: str | None, named: int) -> tuple[str, int]:
+    """The delimiter, and the position of the table's first row. `named` columns have been given names."""
     tried = {"tab": "\t", "space": " "}.get(stated, stated) if stated else _DELIMITERS
     fits = {delimiter: _fit(_rows(text, delimiter, _JUDGED_ROWS)) for delimiter in tried}
     several = [delimiter for delimiter, ((_, share, width), _) in fits.items() if width > 1 and share >= 0.5]
-    delimiter = max(several or tried, key=lambda each: fits[each][0])
+    as_named = [delimiter for delimiter, ((_, _, width), start) in fits.items() if width + start == named > 1]
+    delimiter = max(several or as_named or tried, key=lambda each: fits[each][0])
     start = fits[delimiter][1]
-    *above, first = _rows(text, delimiter, start + 1)
+    first = _rows(text, delimiter, start + 1)[-1]
     # One column of numbers with decimal commas, below its name.
-    if not stated and delimiter == "," and any(above) and len(first) == 2 and is_number(",".join(first)):
+    if (
+        not stated
+        and named < 2
+        and delimiter == ","
+        and start
+        and len(first) == 2
+        and is_number(",".join(first))
+    ):
         return ";", start - 1
     return delimiter, start
 
@@ -121,7 +129,7 @@ def find_layout(text: str, name: str, read: ReadOptions) -> Layout:
         raise DataError(
             f"{name} holds JSON, which is read only from a file whose name ends in .json or .jsonl."
         )
-    delimiter, start = _delimiter_and_start(text, read.delimiter)
+    delimiter, start = _delimiter_and_start(text, read.delimiter, len(read.columns or ()))
     rows, headed = _rows(text, delimiter), not read.columns if read.header is None else read.header
     if len(rows[start]) == 1 and not read.delimiter and _is_spaced(text):
         raise DataError(
