@@ -20,10 +20,11 @@ import pyarrow as pa
 
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.data import workbooks
-from scoresql.data.dataset import Dataset, Needs, Scan
+from scoresql.data.dataset import Dataset, Needs
 from scoresql.data.delimited import Delimited, path_sql, text_file
 from scoresql.data.engine import Engine
 from scoresql.data.frames import open_frame, open_labelled
+from scoresql.data.tables import Scan
 from scoresql.errors import DataError, listing
 from scoresql.support.atomic import PathLike
 

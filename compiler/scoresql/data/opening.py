@@ -4,11 +4,12 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from scoresql.data.dataset import Dataset, Table
+from scoresql.data.dataset import Dataset
 from scoresql.data.engine import Engine
 from scoresql.data.files import open_files
 from scoresql.data.frames import open_frame
 from scoresql.data.options import Data, Db, ReadOptions
+from scoresql.data.tables import Table
 from scoresql.errors import DatabaseError, OptionError
 
 

@@ -12,7 +12,8 @@ from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.data.cell_sql import Cell
-from scoresql.data.dataset import Dataset, Need, Table
+from scoresql.data.dataset import Dataset, Need
+from scoresql.data.tables import Table
 from scoresql.errors import DataError
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS
 from scoresql.warehouse.database import Database

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from scoresql.card import Value
 from scoresql.codegen.writer import joined, render
 from scoresql.data.classifier import classify
-from scoresql.data.dataset import Dataset, Need, Table
+from scoresql.data.dataset import Dataset, Need
+from scoresql.data.tables import Table
 from scoresql.errors import DataError, OptionError, listing
 from scoresql.sample.arrow import read_target
 from scoresql.sample.definition import Definition, plain_value

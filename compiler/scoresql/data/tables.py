@@ -1,0 +1,102 @@
+"""Typed columns that an engine reads itself: a Parquet file, or a table in the user's database."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from scoresql.codegen.writer import Sql
+from scoresql.data import conversions
+from scoresql.data.cell_sql import Cell
+from scoresql.data.conversions import Conversion
+from scoresql.data.dataset import Dataset, Needs
+from scoresql.errors import DataError
+from scoresql.support.cells import MISSING_WORDS
+from scoresql.support.kinds import ColumnType
+from scoresql.support.names import match_columns
+from scoresql.warehouse.duck import DuckDB
+
+
+@dataclass(frozen=True, eq=False)
+class Scan(Dataset):
+    """Whatever a FROM clause can name."""
+
+    sql: Sql
+
+    @cached_property
+    def _types(self) -> dict[str, ColumnType]:
+        return self.engine.database.columns(self.sql)
+
+    @cached_property
+    def names(self) -> Sequence[str]:
+        return tuple(self._types)
+
+    @cached_property
+    def sql_names(self) -> dict[str, str]:
+        return {name: name for name in self.names}
+
+    def type_of(self, stored: str) -> ColumnType:
+        return self._types[stored]
+
+    def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
+        return self.sql
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Scan):
+    """A table or view in the user's database."""
+
+    def stored(self, names: Iterable[str]) -> dict[str, str]:
+        # The engine cut long names short when the table was made.
+        most = self.engine.writer.dialect.name_bytes
+        cut = {name: name.encode()[:most].decode(errors="ignore") for name in names}
+        cut = {
+            name: name if name in self._types or list(cut.values()).count(short) > 1 else short
+            for name, short in cut.items()
+        }
+        found = match_columns(cut.values(), self.names)
+        return {name: found[short] for name, short in cut.items()}
+
+    def place(self, name: str, cell: str) -> str:
+        """A table's rows have no order."""
+        return repr(cell[:60])
+
+    def _to_date(self, name: str) -> Conversion:
+        """Only DuckDB reads every form of date. Another database casts ISO text itself."""
+        if isinstance(self.engine.database, DuckDB):
+            return super()._to_date(name)
+        if (example := self.other_than_iso(name)) is not None:
+            raise DataError(
+                f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03 is "
+                "expected. Convert it to a date in a view or, to monitor each value, pass --every value."
+            )
+        return conversions.Trimmed(MISSING_WORDS)
+
+    def other_than_iso(self, name: str) -> str | None:
+        """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""
+        cell = Cell(self.engine.writer, self._cell(self.stored([name])[name]))
+        (examples,) = self.query(
+            "SELECT MIN(x) AS example FROM (SELECT $text AS x FROM $rows AS src) AS cells "
+            "WHERE x NOT LIKE '____-%'",
+            name,
+            text=cell.unless_missing(MISSING_WORDS),
+        )
+        example: str | None = examples[0].as_py()
+        return example
+
+    def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
+        if not isinstance(conversion, conversions.FlagToNumber | conversions.Trimmed):
+            self.check_readable(stored)
+        return super()._conversion_sql(name, stored, conversion)
+
+    def check_readable(self, stored: str) -> None:
+        if self.engine.database.reads_text:
+            return
+        writer, type = self.engine.writer, self.type_of(stored)
+        cast = "CAST(CAST($x AS BIGINT) AS TEXT)"
+        if type.kind == "text":
+            cast = "CAST(NULLIF(TRIM(REPLACE($x, '%', '')), '') AS DOUBLE)"
+        raise DataError(
+            f"Column {stored!r} of {self.title} holds {type.name}, which SQL on {writer.dialect.name} cannot "
+            "read as a card needs it. Convert it in a view, with something like "
+            f"{writer.transpiled(cast, x=writer.quoted(stored))}, and use that view."
+        )
