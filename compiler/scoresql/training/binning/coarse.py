@@ -81,7 +81,7 @@ class CoarseClassing:
         goods, bads = self.goods * self.fine.weight_scale, self.bads * self.fine.weight_scale
         # The binomial chance of so few bads at the sample's bad rate.
         chance = betainc(goods.clip(1e-9), bads + 1, goods.sum() / (goods + bads).sum())
-        unproven = (self._own_woe > 0) & (bads.round(6) < _FEW_BADS) & (chance > 0.01)
+        unproven = (self._own_woe > 0) & (bads.round(6) < _FEW_BADS) & (chance > 0.05)
         return np.append(np.zeros(self.ordinary, bool), unproven[self.ordinary :] & self._has_enough_rows)
 
     @property
