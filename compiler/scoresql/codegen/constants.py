@@ -1,6 +1,7 @@
 """A small table written out inside a query."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from sqlglot import exp
 
@@ -19,11 +20,17 @@ def constants_sql(rows: Sequence[Mapping[str, Sql | int]], writer: Writer) -> Sq
     if writer.has(CONSTANTS):
         listed = joined((form("\n    ({0})", joined(row.values())) for row in rows), ",")
         return writer.transpiled(CONSTANTS, rows=listed, names=joined(map(Sql, rows[0])))
+    pattern = _pattern(writer.dialect.name, tuple(rows[0]), len(rows))
+    return form(pattern, *(cell for row in rows for cell in row.values()))
+
+
+@lru_cache(maxsize=32)
+def _pattern(dialect: str, names: tuple[str, ...], rows: int) -> str:
+    """The SELECT with a place for each cell. A tree of the cells themselves takes far longer to build."""
     # Each row starts a line.
-    cells = [[form("{0}" if n else "\n    {0}", cell) for n, cell in enumerate(row.values())] for row in rows]
-    tuples = [exp.Tuple(expressions=[exp.Var(this=cell) for cell in row]) for row in cells]
+    places = ["\n    {}", *["{}"] * (len(names) - 1)]
     table = exp.Values(
-        expressions=tuples,
-        alias=exp.TableAlias(this=exp.to_identifier("listed"), columns=list(map(exp.to_identifier, rows[0]))),
+        expressions=[exp.Tuple(expressions=[exp.Var(this=each) for each in places]) for _ in range(rows)],
+        alias=exp.TableAlias(this=exp.to_identifier("listed"), columns=list(map(exp.to_identifier, names))),
     )
-    return writer.sql(exp.Select(expressions=[exp.Star()]).from_(table, copy=False))
+    return Writer(dialect).sql(exp.Select(expressions=[exp.Star()]).from_(table, copy=False))

@@ -67,7 +67,8 @@ def other_spellings(text: str) -> list[str]:
     """The normalised texts that a category becomes in another case or Unicode form, or as a number."""
     cases = (text.lower(), text.upper(), text.title(), text.strip().capitalize())
     # An accented letter is one character on most systems, but two on some.
-    spellings = [normalised(unicodedata.normalize(form, case)) for case in cases for form in ("NFC", "NFD")]
+    forms = [unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")]
+    spellings = list(dict.fromkeys(map(normalised, dict.fromkeys(forms))))
     if code := _CODE.fullmatch(spellings[0]):
         spellings += [code[1] + code[2] + end for end in _WHOLE_ENDS]
     return spellings
