@@ -2,11 +2,17 @@
 
 import math
 from numbers import Real
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from pydantic import Field
 
 from scoresql.card.base import Frozen, Number
+
+# NumPy is named only for the type checker, so that opening a card does not import it.
+if TYPE_CHECKING:
+    from scoresql.support.columns import Floats
+
+_Scores = TypeVar("_Scores", float, "Floats")
 
 
 class Scale(Frozen):
@@ -34,5 +40,5 @@ class Scale(Frozen):
     def score(self, log_odds: float) -> float:
         return self.offset + self.factor * log_odds
 
-    def log_odds(self, score: float) -> float:
+    def log_odds(self, score: _Scores) -> _Scores:
         return (score - self.offset) / self.factor

@@ -82,7 +82,7 @@ class Evidence:
     @property
     def mean_pd(self) -> float | None:
         scale = self.card.scale
-        return mean_pd((self.scored.scores - scale.offset) / scale.factor, self.scored) if scale else None
+        return mean_pd(scale.log_odds(self.scored.scores), self.scored) if scale else None
 
     @property
     def expected_bad_rate(self) -> float | None:

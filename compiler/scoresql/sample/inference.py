@@ -86,7 +86,7 @@ def inferred_bads(models: Sequence[tuple[Card | None, Floats]], counts: Counts) 
     expected = []
     for card, scores in models:
         if card and card.scale and (lines := calibrations(card)):
-            log_odds = (scores - card.scale.offset) / card.scale.factor
+            log_odds = card.scale.log_odds(scores)
             accepts, rejects = (_along(line, log_odds) for line in lines)
             shift, pending = level_shift(accepts, counts), counts.pending
             expected.append(
@@ -110,7 +110,7 @@ def report_inference(cards: Sequence[Card], counts: Counts) -> None:
 def known_log_odds(card: Card, counts: ScoreCounts) -> Floats:
     """The log-odds of good that a card with a scale expects of rows whose outcome is known."""
     assert card.scale
-    log_odds, lines = (counts.scores - card.scale.offset) / card.scale.factor, calibrations(card)
+    log_odds, lines = card.scale.log_odds(counts.scores), calibrations(card)
     return _along(lines[0], log_odds) if lines else log_odds
 
 

@@ -185,15 +185,17 @@ def open_sample(card: Card, dataset: Dataset, definition: Definition) -> SqlSamp
     """The rows, to be counted where they are."""
     if not dataset.in_memory:
         return sql_sample(card, dataset, definition)
-    given, (definition, needs, target) = definition, _needs(card, dataset, definition)
+    settled, needs, target = _needs(card, dataset, definition)
     columns, kept = dataset.read(needs, target)
-    bad = read_target(kept[target[0]], definition)[0] if target else None
+    bad = read_target(kept[target[0]], settled)[0] if target else None
     known, weights, no_weight = bad is not None and ~np.isnan(bad), None, 0
-    if name := definition.weight:
+    if name := settled.weight:
         stored = as_numbers(columns[name], name)
         weights, no_weight = checked_weights(stored, name, known), int(np.isnan(stored).sum())
-    if bad is not None and (factors := given.class_weights(int((bad == 0).sum()), int((bad == 1).sum()))):
+    if bad is not None and (
+        factors := definition.class_weights(int((bad == 0).sum()), int((bad == 1).sum()))
+    ):
         weights = np.select([bad == 0, bad == 1], factors, 1.0) * (1.0 if weights is None else weights)
     indexes = card_indexes(card, columns)
-    report_gaps(definition, len(indexes[0]), len(indexes[0]) - int(np.sum(known)), no_weight)
+    report_gaps(settled, len(indexes[0]), len(indexes[0]) - int(np.sum(known)), no_weight)
     return ArrowSample(card, columns, indexes, bad, weights)

@@ -52,7 +52,7 @@ def score_columns(card: Card, indexes: Sequence[Indexes], points: bool, reasons:
     mask = unscored if unscored.any() else None
     outputs = [as_points(total, unscored)]
     if card.scale:
-        log_odds = (total / 10**card.decimals - card.scale.offset) / card.scale.factor
+        log_odds = card.scale.log_odds(total / 10**card.decimals)
         outputs.append(pa.array(1 / (1 + np.exp(np.where(unscored, 0, log_odds))), mask=mask))
     unseen = np.zeros(len(total), np.int16)
     for feature, rows in zip(card.features, indexes, strict=True):

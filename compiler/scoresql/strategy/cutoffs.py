@@ -53,9 +53,10 @@ def cutoffs(
         counts = sql_sample(
             card, dataset, Definition(target, bad_value, good_value, weight, card)
         ).score_counts()
-    counts.scored().check_both_classes(target)
-    counts.check_direction()
-    report_inference([card], counts.scored())
+    scored = counts.scored()
+    scored.check_both_classes(target)
+    scored.check_direction()
+    report_inference([card], scored)
     table = cutoff_table(card, counts, cost_ratio)
     if not card.decimals:
         table["cutoff"] = table["cutoff"].astype("int64")

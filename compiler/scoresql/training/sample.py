@@ -133,7 +133,13 @@ def _corrections(fetched: Fetched, weights: Floats) -> tuple[float, float]:
         return factor, 1.0
     rate = bads / (goods + bads)
     inform(f"Weighting the bad rate from {rate:.2%} to {rules.bad_rate:.2%}.")
-    return factor * (1 - rules.bad_rate) / (1 - rate), rules.bad_rate / rate
+    goods_factor, bads_factor = _class_factors(rate, rules.bad_rate)
+    return factor * goods_factor, bads_factor
+
+
+def _class_factors(rate: float, true_rate: float) -> tuple[float, float]:
+    """The weights of goods and of bads that turn a sample's bad rate into the true one."""
+    return (1 - true_rate) / (1 - rate), true_rate / rate
 
 
 def oversampling(fetched: Fetched) -> Oversampling | None:
@@ -143,9 +149,10 @@ def oversampling(fetched: Fetched) -> Oversampling | None:
         return None
     weights = as_numbers(fetched.columns[spec.weight], spec.weight) if spec.weight else np.ones(len(bad))
     rate = weights[bad == 1].sum() / weights[~np.isnan(bad)].sum()
+    goods_factor, bads_factor = _class_factors(rate, spec.sample.bad_rate)
     return Oversampling(
         goods=int((bad == 0).sum()),
         bads=int((bad == 1).sum()),
-        goods_factor=float(f"{(1 - spec.sample.bad_rate) / (1 - rate):.9g}"),
-        bads_factor=float(f"{spec.sample.bad_rate / rate:.9g}"),
+        goods_factor=float(f"{goods_factor:.9g}"),
+        bads_factor=float(f"{bads_factor:.9g}"),
     )

@@ -173,7 +173,7 @@ def _with_calibration(record: Training, developed: Developed, card: Card, known:
         return record
     units, unscored = total_units(card, developed.model.indexes)
     places, levels = pd.factorize(units[~unscored], sort=True)
-    log_odds = (levels / 10**card.decimals - card.scale.offset) / card.scale.factor
+    log_odds = card.scale.log_odds(levels / 10**card.decimals)
     counts = np.array(known.take(~unscored).tally(places, 0))
     inferred = np.array(developed.outcomes.take(~unscored).tally(places, 0)) - counts
     accepts, rejects = (fitted_calibration(log_odds, *each) for each in (counts, inferred.clip(0)))
