@@ -18,7 +18,7 @@ _ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve,
 _SHOWN_STEPS = 20
 _STYLES = {
     **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share", "inferred_share"], ".1%"),
-    **dict.fromkeys(["auc", "gini", "ks", "cost"], ".4f"),
+    **dict.fromkeys(["auc", "gini", "gini_low", "gini_high", "ks", "cost"], ".4f"),
     **dict.fromkeys(["approved", "row_count"], ",.0f"),
     **dict.fromkeys(["bad_rate", "known_bad_rate"], ".2%"),
 }
@@ -113,7 +113,7 @@ def compare(
     db: shared.Db = None,
     read: shared.Read = None,
 ) -> None:
-    """Compare two models on DATA: AUC, KS and the swap set. With two cards and no DATA, list what changed."""
+    """Compare two models on DATA: Gini, its paired test and the swap set. With no DATA, list what changed."""
     result = scoresql.compare(
         scoresql.load(champion),
         scoresql.load(challenger) if challenger.lower().endswith(".json") or data is None else challenger,
@@ -130,7 +130,10 @@ def compare(
     if result.performance is None or result.swap_set is None:
         print_text("\n".join(map(printable, result.changes)) or repr(result))
     elif chosen_format(format) is Format.TABLE:
-        print_frame(result.performance, format, _STYLES)
+        from scoresql.strategy.compare import TEST_COLUMNS
+
+        print_frame(result.performance.drop(columns=[*TEST_COLUMNS, "auc_low", "auc_high"]), format, _STYLES)
+        print_text(f"\n{result.verdict}")
         print_text("\nSwap-in is approved only by the challenger, and swap-out only by the champion.\n")
         print_frame(result.swap_set, format, _STYLES)
     else:

@@ -79,6 +79,15 @@ class Definition:
             )
         return self.weight or None
 
+    @property
+    def weights_are_counts(self) -> bool:
+        """Whether the settled weight is the card's own, which training took to count identical applicants."""
+        record = self.card and self.card.training
+        if not (self.card and record) or record.oversampling or self.weight != trained_weight(self.card):
+            return False
+        rules = record.spec.get("sample")
+        return isinstance(rules, dict) and rules.get("weights") == "counts"
+
     def accepted_among(self, columns: Iterable[str]) -> str | None:
         """The column that told accepts from rejects in training, if the data has it."""
         rules = self.card and self.card.training and self.card.training.spec.get("rejects")

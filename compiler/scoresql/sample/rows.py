@@ -55,10 +55,11 @@ class SqlSample:
         outcome = relation.outcome or relation.writer.cast(Sql("NULL"), "INT")
         return {"is_bad": outcome, "row_weight": relation.weight or Sql("1")}
 
-    def counts(self, query: Sql, keys: Sequence[Sql]) -> pa.Table:
-        """The keys, the outcome and the weight of their rows. `query` keeps `carried`."""
+    def counts(self, query: Sql, keys: Sequence[Sql], squares: bool = False) -> pa.Table:
+        """The keys, the outcome, and the sum of the weights and of any `squares`. `query` keeps `carried`."""
         bad, weight = map(self.relation.writer.output, self.carried)
-        pattern = "SELECT $keys, SUM($weight) AS total_weight FROM ($query) AS scored GROUP BY $keys"
+        sums = "SUM($weight) AS total_weight" + ", SUM($weight * $weight) AS total_square" * squares
+        pattern = f"SELECT $keys, {sums} FROM ($query) AS scored GROUP BY $keys"
         parts = {"keys": joined([*keys, bad]), "weight": weight, "query": Sql(f"\n{query}\n")}
         return self.database.fetch(self.relation.writer.transpiled(pattern, **parts))
 

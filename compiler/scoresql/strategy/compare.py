@@ -20,12 +20,13 @@ from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.inference import inferred_bads, report_inference
 from scoresql.sample.rows import numbers, sql_sample
 from scoresql.support.columns import Floats
-from scoresql.support.metrics import separation
+from scoresql.support.metrics import ClassWeights, delong_gini, interval_columns, separation
 from scoresql.support.progress import inform, step
 
 DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
 _REVERSED_AUC = 0.45
+TEST_COLUMNS = ["gini_gain", "gini_gain_low", "gini_gain_high", "p_value"]
 _GROUPS = ["approved by both", "swap-in", "swap-out", "declined by both"]
 
 
@@ -34,16 +35,33 @@ class Comparison:
     changes: list[str]
     """What differs between two cards. Empty for a score column."""
     performance: pd.DataFrame | None = None
-    """A row each for the champion and the challenger; None with no data."""
+    """A row each for the champion and the challenger; None with no data.
+
+    The challenger's row has DeLong's paired test: `gini_gain`, its 95% interval and the two-sided `p_value`.
+    """
     swap_set: pd.DataFrame | None = None
     """Swap-in is approved only by the challenger, and swap-out only by the champion."""
 
     def __repr__(self) -> str:
         if self.performance is None or self.swap_set is None:
             return "\n".join(self.changes) or "The cards give the same results."
-        return "\n\n".join(
-            table.round(4).to_string(index=False) for table in (self.performance, self.swap_set)
-        )
+        tables = (self.performance.drop(columns=TEST_COLUMNS), self.swap_set)
+        performance, swap_set = (table.round(4).to_string(index=False) for table in tables)
+        return f"{performance}\n\n{self.verdict}\n\n{swap_set}"
+
+    @property
+    def verdict(self) -> str:
+        """The paired test as a sentence. Empty with no data."""
+        if self.performance is None:
+            return ""
+        gain, low, high, p = self.performance[TEST_COLUMNS].iloc[1]
+        text = f"The challenger's Gini differs from the champion's by {gain:+z.4f}"
+        if np.isnan(p):
+            return f"{text}. There are too few goods or bads to test that."
+        chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+        better = "challenger" if gain > 0 else "champion"
+        meaning = f"The {better} ranks better" if p < 0.05 else "That could be chance"
+        return f"{text} (95% interval {low:+z.4f} to {high:+z.4f}). {meaning}: {chance} in DeLong's paired test."
 
 
 @takes_card
@@ -77,7 +95,7 @@ def compare(
         )
     with open_data(data, db, read) as dataset:
         definition = Definition(target, bad_value, good_value, weight, champion)
-        first, second, counts = _joint_counts(champion, challenger, dataset, definition)
+        first, second, counts, squares = _joint_counts(champion, challenger, dataset, definition)
     counts.check_both_classes(target)
     goods, bads, rows = counts.goods, counts.bads, counts.rows
     rival = challenger if isinstance(challenger, Card) else None
@@ -99,6 +117,8 @@ def compare(
                 found["inferred_share"] = counts.unknown @ share / (rows @ share)
         return {name: float(rate) for name, rate in found.items()}
 
+    classes = ClassWeights(goods, squares.goods), ClassWeights(bads, squares.bads)
+    gain = delong_gini(sign * second, *classes, baseline=first)
     models = [
         ("champion", first, cutoff, by_first),
         ("challenger", sign * second, sign * rival_cutoff, by_second),
@@ -111,8 +131,10 @@ def compare(
             "approval_rate": rows @ share / rows.sum(),
         }
         | rates(share)
+        | interval_columns(delong_gini(scores, *classes))
         for name, scores, at, share in models
     )
+    performance.loc[1, TEST_COLUMNS] = [gain.value, *gain.interval(), gain.p_value]
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
         remedy = (
             "Leave out --higher-is-riskier."
@@ -162,8 +184,8 @@ def _approving(scores: Floats, rows: Floats, wanted: float) -> tuple[float, Floa
 
 def _joint_counts(
     champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition
-) -> tuple[Floats, Floats, Counts]:
-    """Both scores, and the counts at each pair of them."""
+) -> tuple[Floats, Floats, Counts, Counts]:
+    """Both scores, and at each pair of them the sums of the weights and of their squares."""
     needs: Needs = {challenger: "number"} if isinstance(challenger, str) else features_of(challenger)
     # Each model reads a column in its own way, so the challenger's inputs go by other names.
     passed = {name: f"scoresql_rival_{n}" for n, name in enumerate(needs)}
@@ -189,9 +211,11 @@ def _joint_counts(
         )
         keys = [writer.output("champion"), writer.output("score")]
     step("Counting goods and bads at each pair of scores")
-    first, second, bad, weights = numbers(sample.counts(query, keys))
+    first, second, bad, weights, squares = numbers(sample.counts(query, keys, squares=True))
+    squares = weights if sample.definition.weights_are_counts else squares
     both = ~np.isnan(first) & ~np.isnan(second)
     if lacking := weights[~both].sum():
         inform(f"{lacking:,.0f} rows lack one of the two scores, and are left out.")
     rows = np.arange(both.sum())
-    return first[both], second[both], tally(rows, len(rows), bad[both], weights[both])
+    counts, squared = (tally(rows, len(rows), bad[both], each[both]) for each in (weights, squares))
+    return first[both], second[both], counts, squared
