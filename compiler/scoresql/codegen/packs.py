@@ -116,18 +116,21 @@ class Packs:
     def key_code(self) -> Sql:
         return self.writer.quotient(Sql("pack_key"), len(self.names) + 1)
 
-    def counts_sql(self, source: Relation, scores: tuple[float, float] | None = None) -> Sql:
-        """Rows of (outcome if any, pack, code, rows, weight and squared weight if any).
+    def counts_sql(
+        self, source: Relation, scores: tuple[float, float] | None = None, by: Sequence[Selected] = ()
+    ) -> Sql:
+        """Rows of (the keys `by`, outcome if any, pack, code, rows, weight and squared weight if any).
 
         `scores` are the lowest and the highest score of the rows to count, if not all are.
         """
-        keys = [Sql("is_bad")] if source.outcome else []
+        keys = [key.name for key in by] + ([Sql("is_bad")] if source.outcome else [])
+        steps = self.steps(source, [*by, *source.sample_columns])
         ends = [self.card.units(score) - self.lowest for score in scores or ()]
         counted = render(
             "pack_counts",
             writer=self.writer,
             packs=self,
-            scans=[{"source": source, "keys": keys, "steps": self.steps(source, source.sample_columns)}],
+            scans=[{"source": source, "keys": keys, "steps": steps}],
             keys=keys,
             weighted=bool(source.weight),
             condition=ends and form("{0} BETWEEN {1} AND {2}", self.tally, *ends),

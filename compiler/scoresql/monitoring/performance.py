@@ -49,10 +49,10 @@ def performance_of(sample: SqlSample, grouping: Grouping, bands: bool = False) -
     step("Counting goods and bads at each score")
     card, query = sample.card, bands_sql if bands else separation_sql
     frame = grouped_frame(sample.database.fetch(query(card, sample.relation, grouping)), grouping)
-    return _with_tests(frame) if bands and card.scale else frame
+    return with_tests(frame) if bands and card.scale else frame
 
 
-def _with_tests(frame: pd.DataFrame) -> pd.DataFrame:
+def with_tests(frame: pd.DataFrame) -> pd.DataFrame:
     """Both tests are one-sided. As a beta integral, the binomial tail takes weighted counts too."""
     rows, predicted = frame["sample_size"].to_numpy(float), frame["mean_pd"].to_numpy(float).clip(0, 1)
     bads = rows * frame["bad_rate"].to_numpy(float)

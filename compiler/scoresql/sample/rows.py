@@ -41,7 +41,8 @@ class SqlSample:
     """Whether a row that has no outcome was accepted."""
 
     @property
-    def _counted(self) -> Relation:
+    def counted(self) -> Relation:
+        """The relation whose outcome tells pending rows from the others that have none."""
         relation = self.relation
         if not (relation.outcome and self.pending):
             return relation
@@ -51,7 +52,7 @@ class SqlSample:
     @property
     def carried(self) -> dict[str, Sql]:
         """What a query must keep for `counts` to read it."""
-        relation = self._counted
+        relation = self.counted
         outcome = relation.outcome or relation.writer.cast(Sql("NULL"), "INT")
         return {"is_bad": outcome, "row_weight": relation.weight or Sql("1")}
 
@@ -75,7 +76,7 @@ class SqlSample:
     def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
         """The counts at each score and in each bin, in one pass. `scores` limits the rows to a range."""
         step("Counting goods and bads in each bin")
-        card, relation = self.card, self._counted
+        card, relation = self.card, self.counted
         packs = Packs(card, relation.writer, bins=True)
         table = self.database.fetch(packs.counts_sql(relation, scores))
         table = table.rename_columns([name.lower() for name in table.column_names])
