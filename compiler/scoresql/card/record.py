@@ -82,6 +82,10 @@ class Performance(Frozen):
     auc: Number
     gini: Number
     ks: Number
+    gini_error: Number | None = None
+    """DeLong's standard error."""
+    bins: dict[Name, Many[tuple[Count, Count]]] = {}
+    """Of the holdout, the count and the bads in each bin of each feature. The bins hold development's."""
 
 
 class Calibration(Frozen):
@@ -125,6 +129,8 @@ class Training(Frozen):
     fit: Literal["joint", "classic"] | None = None
     development: Performance | None = None
     holdout: Performance | None = None
+    holdout_span: tuple[Value, Value] | None = None
+    """The first and last time of an out-of-time holdout, as numbers or as ISO timestamps in UTC."""
     rejects: RejectInference | None = None
     accepts_calibration: Calibration | None = None
     """With reject inference, the line of the known outcomes."""

@@ -36,11 +36,11 @@ def plan_groups(
     if period and grouping.every != "value":
         needs[period] = "date"
     if labels := [name for name in needs if needs[name] == "group"]:
-        _check_groups(dataset, labels)
+        check_groups(dataset, labels)
     return grouping, needs
 
 
-def _check_groups(dataset: Dataset, names: list[str]) -> None:
+def check_groups(dataset: Dataset, names: list[str]) -> None:
     """Counting a column's values takes a moment, where monitoring a million would fill the memory."""
     for name in names:
         (count,) = dataset.query(

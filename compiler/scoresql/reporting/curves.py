@@ -9,11 +9,24 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from scoresql.card.base import number_text
-from scoresql.reporting.drawing import BAD, GOOD, GREY, INK, chart, legend, plot
+from scoresql.reporting.drawing import BAD, GOOD, GREY, INK, chart, clipped, legend, plot
 from scoresql.reporting.evidence import Evidence
+from scoresql.reporting.figures import outcomes
+from scoresql.reporting.samples import Role
+from scoresql.sample.counts import ScoreCounts
+from scoresql.support.metrics import Z_95
 
 _BARS = 30
 _MOST_POINTS = 600
+_MOST_TICKS = 5
+# Each role has its own line and marker too, for a printer with no colour.
+_LOOKS = {
+    Role.DEVELOPMENT: (GREY, "--", "s"),
+    Role.HOLDOUT: (GOOD, "-", "o"),
+    Role.LATER: (BAD, "-.", "D"),
+    Role.UNKNOWN: (GOOD, "-", "o"),
+}
+_OTHER_LOOK = (INK, ":", "^")
 
 
 def _thinned(*columns: Any) -> list[Any]:
@@ -37,18 +50,17 @@ def _score_axis(axes: Axes, evidence: Evidence) -> None:
             axes.axvline(band.lower, color=INK, linestyle=":", linewidth=1)
 
 
-def _shares_up_to(evidence: Evidence) -> tuple[Any, Any]:
-    goods, bads = evidence.scored.goods, evidence.scored.bads
-    return np.cumsum(goods) / goods.sum(), np.cumsum(bads) / bads.sum()
+def _shares_up_to(counts: ScoreCounts) -> tuple[Any, Any]:
+    return np.cumsum(counts.goods) / counts.goods.sum(), np.cumsum(counts.bads) / counts.bads.sum()
 
 
 @chart
 def scores(evidence: Evidence) -> Figure:
-    figure, axes = plot("Score", "Share of the class", 2.6)
+    figure, axes = plot("Score", "Share of the class")
     counts, unit = evidence.scored, 10**evidence.card.decimals
     units = np.round(counts.scores * unit)
     # Bars of whole units hold equally many possible scores.
-    bars = min(_BARS, max(8, round(math.sqrt(evidence.rows) / 2)))
+    bars = min(_BARS, max(8, round(math.sqrt(evidence.current.figures.rows) / 2)))
     width = math.ceil((units[-1] - units[0] + 1) / bars)
     edges = np.arange(units[0] - 0.5, units[-1] + width, width)
     for name, rows, colour in (("Goods", counts.goods, GOOD), ("Bads", counts.bads, BAD)):
@@ -71,9 +83,12 @@ def scores(evidence: Evidence) -> Figure:
 @chart
 def roc(evidence: Evidence) -> Figure:
     figure, axes = plot("Goods declined", "Bads declined")
-    goods, bads = _thinned(*(np.append(0, shares) for shares in _shares_up_to(evidence)))
-    axes.plot(goods, bads, color=GOOD, label=f"ROC curve, AUC {evidence.separation.auc:.3f}")
-    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="Chance")
+    for sample, counts in evidence.measured:
+        if sample.figures.smaller_class:
+            goods, bads = _thinned(*(np.append(0, shares) for shares in _shares_up_to(counts.scored)))
+            colour, line, _ = _LOOKS.get(sample.role, _OTHER_LOOK)
+            axes.plot(goods, bads, color=colour, linestyle=line, label=sample.name)
+    axes.plot([0, 1], [0, 1], color=GREY, linewidth=0.5)
     axes.set(xlim=(0, 1), ylim=(0, 1.01))
     _percent(axes.xaxis, axes.yaxis)
     legend(axes)
@@ -81,14 +96,37 @@ def roc(evidence: Evidence) -> Figure:
 
 
 @chart
+def gini(evidence: Evidence) -> Figure:
+    figure, axes = plot("Period", "Gini, with its 95% interval")
+    labels = list(dict.fromkeys(period.label for period, _, _ in evidence.by_period))
+    for order, (sample, _) in enumerate(evidence.measured):
+        own = [(labels.index(p.label), each.gini) for p, of, each in evidence.by_period if of is sample]
+        if own:
+            # Two samples' points in one period stand side by side.
+            places = np.array([place for place, _ in own]) + 0.15 * (order - (len(evidence.measured) - 1) / 2)
+            colour, _, marker = _LOOKS.get(sample.role, _OTHER_LOOK)
+            low, high = np.array([each.interval(-1, 1) for _, each in own]).T
+            axes.vlines(places, low, high, color=colour, linewidth=1 if len(labels) < 40 else 0.3)
+            values, size = [each.value for _, each in own], 4 if len(labels) < 40 else 2
+            axes.plot(places, values, marker, color=colour, markersize=size, label=sample.name)
+    if evidence.development:
+        axes.axhline(evidence.development.figures.gini.value, color=GREY, linestyle="--", linewidth=1)
+    ticks = range(len(labels) - 1, -1, -math.ceil(len(labels) / _MOST_TICKS))
+    axes.set_xticks(ticks, [clipped(labels[tick], 0.8) for tick in ticks])
+    axes.set_xlim(-0.5 - len(labels) / 30, len(labels) * 1.04 - 0.5)
+    legend(axes)
+    return figure
+
+
+@chart
 def ks(evidence: Evidence) -> Figure:
     figure, axes = plot("Score", "Share at or below the score")
-    goods, bads = _shares_up_to(evidence)
+    goods, bads = _shares_up_to(evidence.scored)
     at = int(np.abs(bads - goods).argmax())
     for name, shares, colour in (("Goods", goods, GOOD), ("Bads", bads, BAD)):
         axes.step(*_thinned(evidence.scored.scores, shares), where="post", color=colour, label=name)
     score = evidence.scored.scores[at]
-    label = f"KS {evidence.separation.ks:.3f} at {number_text(round(score, 2))}"
+    label = f"KS {evidence.current.figures.ks:.3f} at {number_text(round(score, 2))}"
     axes.plot([score, score], [goods[at], bads[at]], color=INK, label=label)
     axes.set_ylim(0, 1.01)
     _percent(axes.yaxis)
@@ -99,10 +137,10 @@ def ks(evidence: Evidence) -> Figure:
 @chart
 def calibration(evidence: Evidence) -> Figure:
     figure, axes = plot("Score decile, from the lowest", "Bad rate")
-    deciles = evidence.deciles[::-1]
+    deciles = outcomes(evidence.counts, evidence.decile_cuts)
     place, rate, size = np.arange(1, len(deciles) + 1), deciles["bad_rate"], deciles["sample_size"]
     # Wilson's interval, which stays sensible where a decile has no bads.
-    pull = 1.96**2 / size
+    pull = Z_95**2 / size
     middle, reach = (
         (rate + pull / 2) / (1 + pull),
         np.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull),

@@ -73,7 +73,7 @@ def chart(draw: Callable[_P, Figure]) -> Callable[_P, Chart]:
     return drawn
 
 
-def plot(x_label: str, y_label: str, height: float = 3.2) -> tuple[Figure, Axes]:
+def plot(x_label: str, y_label: str, height: float = 2.9) -> tuple[Figure, Axes]:
     """Margins are fixed, since matplotlib cannot measure the font that the browser will choose."""
     figure = Figure((HALF, height))
     axes = figure.add_axes((0.7 / HALF, 0.5 / height, 1 - 0.9 / HALF, 1 - 0.85 / height))

@@ -1,187 +1,209 @@
 """Everything that the report says of a card on some data. None of it describes one applicant."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from scoresql.card import Card, Feature
-from scoresql.card.arguments import USUAL_REASONS
-from scoresql.codegen.constants import constants_sql
-from scoresql.codegen.periods import Every, Grouping
-from scoresql.codegen.scores import scores_sql
+from scoresql.card import Card
+from scoresql.codegen.periods import RECENT_ROWS, Every, Grouping
 from scoresql.codegen.writer import Sql, form, joined
-from scoresql.data.dataset import Dataset
+from scoresql.data.dataset import Dataset, Need
 from scoresql.data.frames import IN_MEMORY
 from scoresql.errors import OptionError
-from scoresql.monitoring.groups import plan_groups
-from scoresql.monitoring.performance import performance_of
-from scoresql.monitoring.stability import stability_of
-from scoresql.monitoring.summary import in_order
-from scoresql.sample.counts import Counts, ScoreCounts
+from scoresql.monitoring.groups import check_groups, plan_groups
+from scoresql.monitoring.summary import in_order, labelled
+from scoresql.reporting.counting import Correlation, Declined, correlations, count_decisions, count_reasons
+from scoresql.reporting.fairness import Fairness, measure_fairness
+from scoresql.reporting.figures import FEWEST_ROWS, Figures, stability
+from scoresql.reporting.samples import HOLDOUT_TIME, Role, Sample, holdout_need, named_samples, split_rows
+from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition
-from scoresql.sample.inference import known_log_odds, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
+from scoresql.sample.strata import Stratum, count_by, rows_where
 from scoresql.strategy.cutoffs import cutoff_table
-from scoresql.support.columns import as_numbers
-from scoresql.support.metrics import Separation, separation
-from scoresql.support.progress import step
 from scoresql.verification.mismatches import Verification
 from scoresql.verification.verify import verified
 
 # `verify` reads every row out of the database, so on more than these it checks probe rows only.
 MOST_ROWS_VERIFIED = 1_000_000
-# A smaller period's figures mean little, and could be traced to a person.
-FEWEST_PERIOD_ROWS = 30
+FEWEST_BADS = 20
+"""With fewer, or with fewer goods, a sample is shown but the report does not rest on it."""
 _MOST_PERIODS = 400
-# With no bands, reasons are counted among this share of the lowest scores.
-_LOW_SHARE = 0.2
+# The recent periods are those that hold this share of a sample's outcomes.
+_RECENT_SHARE = 0.25
 
 
-@dataclass(frozen=True)
-class Declined:
-    """The applicants among whom reasons are counted, and the share of them that gets each."""
+class Request(NamedTuple):
+    definition: Definition
+    period: str | None
+    every: Every | None
+    fairness: Sequence[str]
 
-    who: str
-    shares: pd.DataFrame
+
+@dataclass(frozen=True, eq=False)
+class Period:
+    label: str
+    counts: Stratum
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.counts.frame["period"].notna().all())
+
+    @cached_property
+    def stability(self) -> pd.DataFrame:
+        return stability(self.counts)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Evidence:
     card: Card
     data_name: str
-    target: str
-    weight: str | None
+    definition: Definition
+    """With the weight settled."""
+    outcomes: Mapping[str, bool]
+    """Whether each text of the target is bad."""
     rows: int
-    counts: ScoreCounts
-    bins: dict[str, Counts]
-    decile_cuts: tuple[float, ...]
-    deciles: pd.DataFrame
-    bands: pd.DataFrame | None
-    periods: pd.DataFrame | None
+    samples: list[Sample]
+    current: Sample
+    """The latest rows that have enough outcomes. Charts, cut-offs and fairness are theirs."""
+    latest: Sample
+    """The latest rows, with outcomes or without. Reasons and the rules' hit rates are theirs."""
+    correlated: Sample
+    periods: list[Period] | None
     reasons: Declined | None
-    stability: pd.DataFrame | None
+    decisions: pd.DataFrame | None
+    correlations: list[Correlation]
+    fairness: list[Fairness]
     verification: Verification
 
-    @cached_property
+    @property
+    def counts(self) -> Stratum:
+        assert self.current.counts
+        return self.current.counts
+
+    @property
     def scored(self) -> ScoreCounts:
-        return self.counts.scored()
+        return self.counts.scored
+
+    @property
+    def measured(self) -> list[tuple[Sample, Stratum]]:
+        """The samples that the data holds."""
+        return [(sample, sample.counts) for sample in self.samples if sample.counts]
 
     @cached_property
-    def separation(self) -> Separation:
-        found = separation(self.scored.goods, self.scored.bads)
-        assert found
-        return found
+    def development(self) -> Sample | None:
+        return next((sample for sample in self.samples if sample.role is Role.DEVELOPMENT), None)
 
-    @property
-    def bad_rate(self) -> float:
-        return float(self.scored.bads.sum() / self.scored.known.sum())
-
-    @property
-    def mean_pd(self) -> float | None:
-        scale = self.card.scale
-        return mean_pd(scale.log_odds(self.scored.scores), self.scored) if scale else None
-
-    @property
-    def expected_bad_rate(self) -> float | None:
-        """Of the rows with an outcome. With reject inference they are accepts, and so safer than their PD."""
-        return mean_pd(known_log_odds(self.card, self.scored), self.scored) if self.card.scale else None
+    @cached_property
+    def decile_cuts(self) -> tuple[float, ...]:
+        return self.scored.deciles(self.card, self.scored.known).cuts
 
     @cached_property
     def cutoffs(self) -> pd.DataFrame:
-        return cutoff_table(self.card, self.counts)
+        return cutoff_table(self.card, self.counts.counts)
 
-    def gini(self, feature: Feature) -> float:
-        """How well the feature's points separate by themselves."""
-        counts = self.bins[feature.name]
-        scored = [index for index, bin in enumerate(feature.bins) if bin.points is not None]
-        _, rank = np.unique([feature.bins[index].points or 0 for index in scored], return_inverse=True)
-        found = separation(np.bincount(rank, counts.goods[scored]), np.bincount(rank, counts.bads[scored]))
-        return found.gini if found else 0.0
+    @cached_property
+    def by_period(self) -> list[tuple[Period, Sample, Figures]]:
+        """A period that holds rows of two samples appears once for each."""
+        parts = [
+            (period, sample, period.counts.where("role", sample.keys))
+            for period in self.periods or ()
+            for sample, _ in self.measured
+        ]
+        figures = [(period, sample, Figures.measured(part)) for period, sample, part in parts if part.rows]
+        return [each for each in figures if each[2].rows >= FEWEST_ROWS]
+
+    @cached_property
+    def recent(self) -> Sample | None:
+        """The last periods of the current sample, whose own figures could hide a decline in them."""
+        own = [(period, each) for period, sample, each in self.by_period if sample is self.current]
+        dated, last = [each for each in own if each[0].is_dated], []
+        while dated and sum(each.rows for _, each in last) < _RECENT_SHARE * self.current.figures.rows:
+            last.insert(0, dated.pop())
+        if not dated or not self.current.is_independent:
+            return None
+        span = together([period for period, _ in last])
+        counts = span.counts.where("role", self.current.keys)
+        return Sample(span.label, self.current.role, "", Figures.measured(counts), None, counts)
 
 
-def gather(
-    card: Card, dataset: Dataset, definition: Definition, period: str | None, every: Every | None
-) -> Evidence:
-    grouping, needs = plan_groups(card, dataset, period, None, every)
-    sample = sql_sample(card, dataset, definition, needs)
-    counts, rows = sample.card_counts(), sample.rows or 0
-    scored = counts.scores.scored()
-    scored.check_both_classes(definition.target)
-    deciles = scored.deciles(card, scored.known)
-    by_decile = replace(sample, card=card.replace(policy=None, score_baseline=deciles))
-    periods = _by_period(sample, grouping) if period else None
-    stability = stability_of(sample, grouping, bins=False, explain=True) if card.has_psi_baseline else None
+def together(periods: Sequence[Period]) -> Period:
+    labels = dict.fromkeys([periods[0].label, periods[-1].label])
+    return Period(" to ".join(labels), Stratum.joined([period.counts for period in periods]))
+
+
+def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
+    grouping, needs = plan_groups(card, dataset, request.period, None, request.every)
+    check_groups(dataset, [*request.fairness])
+    # These go by other names, since the card or the period may read the same columns in another way.
+    groups = {f"scoresql_group_{n}": column for n, column in enumerate(request.fairness)}
+    others: dict[str, tuple[str, Need]] = {alias: (column, "group") for alias, column in groups.items()}
+    if need := holdout_need(card, dataset):
+        others[HOLDOUT_TIME] = need
+    needs |= {alias: need for alias, (_, need) in others.items()}
+    renamed = {alias: column for alias, (column, _) in others.items()}
+    sample = sql_sample(card, dataset, request.definition, needs, renamed)
+    split = split_rows(sample, dataset, needs, grouping.period)
+    sample, rows = split.sample, sample.rows or 0
+    keys = {"period": column.sql for column in grouping.columns(sample.relation)}
+    counts = count_by(sample, keys | {"role": split.role})
+    counts.scored.check_both_classes(request.definition.target)
+    periods = _periods(counts, grouping) if request.period else None
+    samples = named_samples(counts, split)
+    current, latest = _current(samples, request.definition)
+    correlated = next(each for each in samples if each.counts)
+
+    def rows_of(chosen: Sample) -> SqlSample:
+        if chosen.rows == counts.rows:
+            return sample
+        return rows_where(sample, form("{0} IN ({1})", split.role, joined(chosen.keys)))
+
+    assert latest.counts
     return Evidence(
         card=card,
-        data_name=_name(dataset),
-        target=str(definition.target),
-        weight=sample.definition.weight or None,
-        rows=rows,
-        counts=counts.scores,
-        bins=counts.bins,
-        decile_cuts=deciles.cuts,
-        deciles=performance_of(by_decile, Grouping(), bands=True),
-        bands=performance_of(sample, Grouping(), bands=True) if card.policy else None,
+        data_name="a table in memory" if dataset.title == IN_MEMORY else Path(dataset.title).name,
+        definition=sample.definition,
+        outcomes=sample.outcomes,
+        rows=counts.rows,
+        samples=samples,
+        current=current,
+        latest=latest,
+        correlated=correlated,
         periods=periods,
-        reasons=_reasons(card, sample, scored),
-        stability=_full_periods(stability) if period and stability is not None else stability,
+        reasons=count_reasons(rows_of(latest), latest.counts.scored),
+        decisions=count_decisions(sample, split.role) if card.policy and card.policy.decides else None,
+        correlations=correlations(rows_of(correlated), correlated.rows),
+        fairness=[
+            measure_fairness(rows_of(current), column, sample.relation.column(alias))
+            for alias, column in groups.items()
+        ],
         verification=verified(card, dataset.engine, dataset if rows <= MOST_ROWS_VERIFIED else None),
     )
 
 
-def _name(dataset: Dataset) -> str:
-    """A folder's path does not belong in a file that is passed around."""
-    return "a table in memory" if dataset.title == IN_MEMORY else Path(dataset.title).name
+def _current(samples: list[Sample], definition: Definition) -> tuple[Sample, Sample]:
+    """The last sample with enough outcomes, and the last with enough rows."""
+    measured = [each for each in reversed(samples) if each.counts]
+    current = max(measured, key=lambda each: min(each.figures.smaller_class, FEWEST_BADS))
+    assert current.counts
+    current.counts.scored.check_both_classes(definition.target)
+    return current, next(each for each in measured if each is current or each.rows >= RECENT_ROWS)
 
 
-def _by_period(sample: SqlSample, grouping: Grouping) -> pd.DataFrame:
-    periods = performance_of(sample, grouping)
-    fullest = (periods["row_count"] + periods["no_outcome"] + periods["no_score"]).max()
-    if len(periods) > _MOST_PERIODS or fullest < FEWEST_PERIOD_ROWS:
+def _periods(counts: Stratum, grouping: Grouping) -> list[Period]:
+    """In order of time, less those that are too small."""
+    totals = counts.frame.query("pack == 0").groupby("period", dropna=False)["rows"].sum()
+    if len(totals) > _MOST_PERIODS or totals.max() < FEWEST_ROWS:
         raise OptionError(
-            f"{grouping.period!r} makes {len(periods):,} periods of up to {fullest:,} rows, "
+            f"{grouping.period!r} makes {len(totals):,} periods of up to {totals.max():,.0f} rows, "
             "too fine for a report. Name a column of dates, or longer periods with --every (every=)."
         )
-    return _full_periods(periods)
-
-
-def _full_periods(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = in_order(frame)
-    return frame[frame["row_count"] >= FEWEST_PERIOD_ROWS]
-
-
-def _reasons(card: Card, sample: SqlSample, scored: ScoreCounts) -> Declined | None:
-    if not card.gives_reasons:
-        return None
-    rows = scored.rows
-    below = scored.quantile(_LOW_SHARE) + 1 / 10**card.decimals
-    who = f"the lowest-scoring {rows[scored.scores < below].sum() / rows.sum():.0%} of applicants"
-    if (edge := card.decline_edge) is not None and rows[scored.scores < edge].any():
-        below, who = edge, f"applicants in the band {card.bands[-1].name!r}"
-    among = rows[scored.scores < below - 0.5 / 10**card.decimals].sum()
-    return Declined(who, _reason_counts(card, sample, below) / among)
-
-
-def _reason_counts(card: Card, sample: SqlSample, below: float) -> pd.DataFrame:
-    """For each reason, the weighted rows scoring under `below` that have it first, and in any slot."""
-    step("Counting reasons")
-    writer, slots = sample.relation.writer, range(1, USUAL_REASONS + 1)
-    scores = scores_sql(card.replace(policy=None), sample.relation, sample.carried, reasons=USUAL_REASONS)
-    arms = (form("WHEN {0} THEN {1}", n, writer.output(f"reason_{n}")) for n in slots)
-    query = writer.transpiled(
-        "SELECT slot, $reason AS reason, $carried FROM ($scores) AS ranked CROSS JOIN ($slots) AS slots "
-        "WHERE $score < $below",
-        reason=form("CASE slot {0} END", joined(arms, " ")),
-        carried=joined(map(writer.output, sample.carried)),
-        scores=form("{0}\n", scores),
-        slots=constants_sql([{"slot": n} for n in slots], writer),
-        score=writer.output("score"),
-        below=writer.double(below - 0.5 / 10**card.decimals),
-    )
-    slot, reason, _, weights = sample.counts(query, [Sql("slot"), Sql("reason")]).columns
-    rows = as_numbers(weights, "")
-    frame = pd.DataFrame({"reason": reason.to_pylist(), "first": rows * (slot.to_numpy() == 1), "any": rows})
-    return frame.groupby("reason").sum().sort_values(["any", "first"], ascending=False, kind="stable")
+    values, parts = zip(*counts.by("period"), strict=True)
+    frame = pd.DataFrame({"period": pd.Series(values, dtype=counts.frame["period"].dtype), "part": parts})
+    frame.attrs["every"] = grouping.every
+    periods = [Period(label, part) for label, part in labelled(in_order(frame)).to_numpy()]
+    return [period for period in periods if period.counts.rows >= FEWEST_ROWS]

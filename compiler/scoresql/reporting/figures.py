@@ -21,6 +21,8 @@ from scoresql.support.columns import Floats
 from scoresql.support.metrics import ClassWeights, Estimate, delong_gini, hanley_mcneil_error, separation
 
 SIGNIFICANCE = 0.05
+FEWEST_ROWS = 30
+"""The figures of a smaller period, group or sample mean little, and could be traced to a person."""
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -165,15 +167,17 @@ def _log_weights(weights: ClassWeights) -> tuple[Floats, Floats]:
 
 def stability(counts: Stratum) -> pd.DataFrame:
     """The score's and each feature's PSI against the card's baseline, as `monitor(explain=True)` gives it."""
-    card, scored = counts.card, counts.scored
+    card = counts.card
     assert card.score_baseline
     size, deciles = card.score_baseline.sample_size, score_feature(card)
-    mean = ratio(scored.scores @ scored.rows, scored.rows.sum())
-    rows = [_psi(deciles, counts.between(deciles.cuts), size) | {"points_shift": mean - card.score_baseline.mean}]
+    shift = counts.mean_score - card.score_baseline.mean
+    rows = [_psi(deciles, counts.between(deciles.cuts), size) | {"points_shift": shift}]
     for feature, cells in zip(card.features, counts.bins, strict=True):
+        if not cells.weights.rows.any():
+            continue
         before, now = (mean_points(feature, each, 12) for each in (feature.counts, cells.weights.rows.tolist()))
         shift = math.nan if before is None or now is None else now - before
-        rows.append(_psi(feature, cells, size) | {"points_shift": shift})
+        rows.append(_psi(feature, cells, size * feature.count / deciles.count) | {"points_shift": shift})
     frame = pd.DataFrame(rows).astype({"points_shift": float})
     psi = frame["psi"]
     grades = [psi < WATCH, ~(frame["p_value"] <= SIGNIFICANCE), psi <= SHIFTED]
@@ -188,7 +192,7 @@ def _psi(feature: Feature, cells: Cells, expected_size: float) -> dict[str, obje
     q = np.where(actual > 0, actual, np.minimum(0.5 / size, expected))[filled]
     psi, grown = float((q - p) @ np.log(q / p)), int(np.argmax(actual - expected))
     return {
-        "feature": feature.name,
+        "feature": feature.title,
         "psi": psi,
         "p_value": chdtrc(max(len(p) - 1, 1), psi / (1 / size + 1 / expected_size)),
         "grown_bin": feature.label(feature.bins[grown]),

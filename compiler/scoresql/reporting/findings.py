@@ -1,18 +1,24 @@
 """What needs attention, in plain sentences, each with its remedy."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal, get_args
+
+import pandas as pd
 
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text
+from scoresql.card.edits import was_edited
 from scoresql.codegen.packs import SCORE
 from scoresql.errors import OptionError, listing, rows_text, suggestion
-from scoresql.monitoring.summary import labelled, shortened
-from scoresql.reporting.evidence import Evidence
-from scoresql.support.metrics import GINI_FALL, WEAK_GINI
+from scoresql.monitoring.summary import shortened
+from scoresql.reporting.evidence import FEWEST_BADS, Evidence
+from scoresql.reporting.figures import SIGNIFICANCE, Figures, feature_gini, ratio
+from scoresql.reporting.samples import Role
+from scoresql.support.metrics import GINI_FALL, WEAK_GINI, Estimate
 
+Severity = Literal["high", "medium", "low"]
 ELDERLY = 62
 
 _OLDEST = 120
@@ -23,8 +29,11 @@ _LEAKY_CARD_GINI, _LEAKY_FEATURE_GINI = 0.9, 0.6
 _COMMONEST_SHARE = 0.25
 # With no scale: the part of the card's range that the middle 80% of scores should span.
 _NARROW = 0.1
-_PD_RATIO, _STANDARD_ERRORS = 1.25, 3
+# A fall in Gini, as a share of development's, that is notable, and one that is grave.
+_NOTABLE_FALL, _GRAVE_FALL = 0.1, 0.2
+_NOTABLE_PD_RATIO, _GRAVE_PD_RATIO, _STANDARD_ERRORS = 1.1, 1.25, 3
 _UNSEEN_SHARE, _UNSEEN_GROWTH = 0.01, 1.5
+_APPROVAL_RATIO = 0.8
 _MOST_NAMED = 4
 
 
@@ -33,33 +42,47 @@ class Finding:
     topic: str
     text: str
     remedy: str
+    severity: Severity = "high"
 
     def __str__(self) -> str:
         return f"{self.topic}: {self.text} {self.remedy}"
 
 
-def age_feature(card: Card, name: str) -> Feature | None:
-    """None if training considered the column and left it out."""
-    for feature in sorted(card.features, key=lambda each: each.name != name):
-        if feature.name.casefold() == name.casefold():
-            if feature.type != "number":
-                raise OptionError(
-                    f"The age check needs ages as numbers, and {name!r} is not. Leave --age out."
-                )
-            return feature
-    if card.training and name.casefold() in (each.name.casefold() for each in card.training.candidates):
-        return None
+def age_features(card: Card, name: str) -> list[Feature]:
+    """One for each segment that uses it, and none if training considered the column and left it out."""
+    exact = [feature for feature in card.features if feature.name == name]
+    features = exact or [feature for feature in card.features if feature.name.casefold() == name.casefold()]
+    if any(feature.type != "number" for feature in features):
+        raise OptionError(f"The age check needs ages as numbers, and {name!r} is not. Leave --age out.")
+    records = [part.training for part in card.parts if part.training]
+    if features or name.casefold() in (each.name.casefold() for r in records for each in r.candidates):
+        return features
     raise OptionError(f"The card has no feature {name!r} for age. {suggestion(name, card.feature_names)}")
 
 
-def find(evidence: Evidence, age: Feature | None) -> list[Finding]:
-    """The gravest first."""
-    checks = (_direction, _leakage, _separation, _calibration, _drift, _unseen, _bunching, _monotony)
-    return [
-        *_parity(evidence),
-        *(_age_rule(age) if age else ()),
-        *(finding for check in checks for finding in check(evidence)),
-    ]
+def find(evidence: Evidence, age: Sequence[Feature]) -> list[Finding]:
+    """The gravest first. Among equals, the order is that of the checks."""
+    found = [*_parity(evidence), *_edits(evidence), *(each for feature in age for each in _age_rule(feature))]
+    found += [*_direction(evidence), *_leakage(evidence)]
+    if not evidence.current.figures.gini.value < _REVERSED_GINI:
+        found += [*_performance(evidence), *_segments(evidence), *_reversals(evidence)]
+    checks = (_drift, _fairness, _unseen, _bunching, _monotony)
+    found += [finding for check in checks for finding in check(evidence)]
+    return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def _edits(evidence: Evidence) -> Iterator[Finding]:
+    if was_edited(evidence.card):
+        yield Finding(
+            "The card was edited after training",
+            "Its bins or points are not those that were trained, and no reason is recorded. Figures from its "
+            "record describe the card as it was.",
+            "Make the change in the spec, under [[overrides]] or as cuts and groups, and train again.",
+        )
 
 
 def _parity(evidence: Evidence) -> Iterator[Finding]:
@@ -93,139 +116,228 @@ def _age_rule(feature: Feature) -> Iterator[Finding]:
         yield Finding(
             "Age",
             f"Applicants of {ELDERLY} and over can get {number_text(worst.points or 0)} points for "
-            f"{feature.name!r}, in {feature.label(worst)}, while younger ones get "
+            f"{feature.title!r}, in {feature.label(worst)}, while younger ones get "
             f"{number_text(best.points or 0)}, in {feature.label(best)}. US Regulation B forbids that.",
             f"Give ages from {ELDERLY} at least the points of every younger group, or drop the feature.",
         )
 
 
 def _direction(evidence: Evidence) -> Iterator[Finding]:
-    remedy = f"Check which value of {evidence.target!r} is bad, and name it with --bad-value."
-    if evidence.separation.gini < _REVERSED_GINI:
-        text = f"Bads score higher than goods: the AUC is {evidence.separation.auc:.2f}."
+    figures = evidence.current.figures
+    remedy = f"Check which value of {evidence.definition.target!r} is bad, and name it with --bad-value."
+    if figures.gini.value < _REVERSED_GINI:
+        text = f"Bads score higher than goods {evidence.current.where}: the AUC is {figures.auc:.2f}."
         yield Finding("The target looks reversed", text, remedy)
-    elif evidence.bad_rate > _MOSTLY_BAD:
-        text = f"{evidence.bad_rate:.0%} of outcomes are bad, where bads are usually the fewer."
+    elif figures.bad_rate > _MOSTLY_BAD:
+        text = f"{figures.bad_rate:.0%} of outcomes are bad, where bads are usually the fewer."
         yield Finding(
             "The target looks reversed", text, f"{remedy} If it was wrong in training, train again."
         )
 
 
 def _leakage(evidence: Evidence) -> Iterator[Finding]:
-    ginis = {feature.name: abs(evidence.gini(feature)) for feature in evidence.card.features}
-    strong = sorted((name for name in ginis if ginis[name] >= _LEAKY_FEATURE_GINI), key=lambda n: -ginis[n])
+    pairs = zip(evidence.card.features, evidence.counts.bins, strict=True)
+    ginis = pd.Series({feature.title: abs(feature_gini(feature, cells)) for feature, cells in pairs})
+    ginis, gini = ginis.sort_values(ascending=False, kind="stable"), evidence.current.figures.gini.value
     remedy = "Check that what it holds was known at application. If it was not, exclude it and train again."
-    if strong:
-        others = f", and {listing(strong[1:], _MOST_NAMED)} also over {_LEAKY_FEATURE_GINI}" * (
-            len(strong) > 1
-        )
-        yield Finding(
-            "Possible leakage", f"{strong[0]!r} alone has a Gini of {ginis[strong[0]]:.2f}{others}.", remedy
-        )
-    elif evidence.separation.gini >= _LEAKY_CARD_GINI:
-        text = f"A Gini of {evidence.separation.gini:.2f} is rare in lending."
-        yield Finding(
-            "Possible leakage",
-            f"{text} The strongest feature is {max(ginis, key=lambda n: ginis[n])!r}.",
-            remedy,
-        )
+    if strong := list(ginis.index[ginis >= _LEAKY_FEATURE_GINI]):
+        others = f", and {listing(strong[1:], _MOST_NAMED)} also over {_LEAKY_FEATURE_GINI}"
+        text = f"{strong[0]!r} alone has a Gini of {ginis.iloc[0]:.2f}{others * (len(strong) > 1)}."
+        yield Finding("Possible leakage", text, remedy)
+    elif gini >= _LEAKY_CARD_GINI:
+        text = f"A Gini of {gini:.2f} is rare in lending. The strongest feature is {ginis.index[0]!r}."
+        yield Finding("Possible leakage", text, remedy)
 
 
-def _separation(evidence: Evidence) -> Iterator[Finding]:
-    gini, training = evidence.separation.gini, evidence.card.training
-    if gini < _REVERSED_GINI:
-        return
-    if gini < WEAK_GINI:
-        yield Finding(
-            "Weak separation",
-            f"The Gini is {gini:z.2f}, so the score tells goods from bads little better than chance.",
-            "Add more telling columns, such as bureau data, and check how the target was defined.",
-        )
-    elif training and training.development and training.development.gini - gini > GINI_FALL:
-        yield Finding(
+def _performance(evidence: Evidence) -> Iterator[Finding]:
+    """Each topic once, at its gravest. What later data does not bear out is of low severity."""
+    judged = [each for each in evidence.samples if each.is_independent or each is evidence.current]
+    overtaken = evidence.current.role is Role.LATER and evidence.current.figures.smaller_class >= FEWEST_BADS
+    found: list[tuple[int, Finding]] = []
+    for sample in [*reversed(judged), *filter(None, [evidence.recent])]:
+        development = evidence.development if sample.is_independent else None
+        checks = [
+            _fall(sample.figures, development and development.figures, sample.where),
+            _weakness(sample.figures, sample.where) if sample is evidence.current else None,
+            _calibration(sample.figures, sample.where),
+        ]
+        for order, finding in enumerate(checks):
+            # Recent loans have had less time to go bad.
+            if finding and not (sample is evidence.recent and finding.topic == "PD is too high"):
+                past = overtaken and sample.role is not Role.LATER
+                found.append((order, replace(finding, severity="low") if past else finding))
+    found.sort(key=lambda each: (get_args(Severity).index(each[1].severity), each[0]))
+    topics = [finding.topic for _, finding in found]
+    yield from (finding for n, (_, finding) in enumerate(found) if finding.topic not in topics[:n])
+
+
+def _fall(figures: Figures, development: Figures | None, where: str) -> Finding | None:
+    if not development or development.gini.value <= 0:
+        return None
+    before, fall = development.gini.value, development.gini.minus(figures.gini)
+    text = f"The Gini was {before:.2f} in development and is {_with_interval(figures.gini)} {where}"
+    if fall.p_above_zero < SIGNIFICANCE and fall.value > _NOTABLE_FALL * before:
+        return Finding(
             "Separation has fallen",
-            f"The Gini was {training.development.gini:.2f} in development and is {gini:.2f} on this data.",
+            f"{text}. The fall is more than chance explains ({p_text(fall.p_above_zero)}).",
             "Look for features whose bad rate no longer follows their points, and consider training again.",
+            "high" if fall.value > min(_GRAVE_FALL * before, GINI_FALL) else "medium",
         )
+    if fall.value > GINI_FALL:
+        text += ", but there are too few outcomes to tell that from chance."
+        return Finding("Separation may have fallen", text, "Check again on more data.", "low")
+    return None
 
 
-def _calibration(evidence: Evidence) -> Iterator[Finding]:
-    predicted, observed = evidence.expected_bad_rate, evidence.bad_rate
-    if not predicted or evidence.separation.gini < _REVERSED_GINI:
+def _with_interval(gini: Estimate) -> str:
+    low, high = gini.interval(-1, 1)
+    return f"{gini.value:z.2f}" + ("" if pd.isna(low) else f" ({low:z.2f} to {high:z.2f})")
+
+
+def _weakness(figures: Figures, where: str) -> Finding | None:
+    if not figures.gini.value < WEAK_GINI:
+        return None
+    return Finding(
+        "Weak separation",
+        f"The Gini is {_with_interval(figures.gini)} {where}, so the score tells goods from bads little "
+        "better than chance.",
+        "Add more telling columns, such as bureau data, and check how the target was defined.",
+    )
+
+
+def _calibration(figures: Figures, where: str) -> Finding | None:
+    expected, observed, excess = figures.expected_bad_rate, figures.bad_rate, figures.excess_bad_rate
+    larger, smaller = max(expected, observed), min(expected, observed)
+    if not (abs(excess.value) > _STANDARD_ERRORS * excess.error and larger > _NOTABLE_PD_RATIO * smaller):
+        return None
+    return Finding(
+        f"PD is too {'low' if observed > expected else 'high'}",
+        f"The card expects a bad rate of {expected:.2%} {where}, but {observed:.2%} went bad.",
+        "If these outcomes are mature and the sample is typical, recalibrate with scoresql rescale.",
+        "high" if larger > _GRAVE_PD_RATIO * smaller else "medium",
+    )
+
+
+def _segments(evidence: Evidence) -> Iterator[Finding]:
+    """A segment's faults can cancel out in the whole, or be too small a part of it to show."""
+    overall = {finding.topic for finding in _performance(evidence) if finding.severity != "low"}
+    sample, development = evidence.current, evidence.development
+    for n, segment in enumerate(evidence.card.segments):
+        before = development.segments[n] if development and sample.is_independent else None
+        if figures := sample.segments[n]:
+            where = f"in the segment {segment.name!r} {sample.where}"
+            for finding in (_fall(figures, before, where), _calibration(figures, where)):
+                if finding and finding.severity != "low" and finding.topic not in overall:
+                    yield replace(finding, topic=f"{finding.topic} in a segment", severity="medium")
+
+
+def _reversals(evidence: Evidence) -> Iterator[Finding]:
+    sample, features = evidence.current, evidence.card.features
+    found = sorted(((own[0], n) for n, own in enumerate(sample.reversals) if own), key=lambda each: -each[0].z)
+    if not found:
         return
-    error = math.sqrt(predicted * (1 - predicted) / evidence.deciles["sample_size"].sum())
-    beyond_chance = abs(observed - predicted) > _STANDARD_ERRORS * error
-    if beyond_chance and max(observed / predicted, predicted / observed) > _PD_RATIO:
-        remedy = "If these outcomes are mature and the sample is typical, recalibrate with scoresql rescale."
-        yield Finding(
-            f"PD is too {'low' if observed > predicted else 'high'}",
-            f"The card expects a bad rate of {predicted:.2%} among these rows, but {observed:.2%} went bad.",
-            remedy,
-        )
+    (higher, lower, _), n = found[0]
+    feature, counts = features[n], evidence.counts.bins[n].weights
+    rates, labels = ratio(counts.bads, counts.known), [shortened(feature.label(bin)) for bin in feature.bins]
+    text = (
+        f"For {feature.title!r}, {labels[higher]} gets more points than {labels[lower]}, but its bad rate "
+        f"{sample.where} is higher: {rates[higher]:.1%} against {rates[lower]:.1%}."
+    )
+    if found[1:]:
+        text += f" Also reversed: {listing([features[n].title for _, n in found[1:]], _MOST_NAMED)}."
+    yield Finding("Bins have changed rank", text, "Merge the bins, or train again on recent data.", "medium")
 
 
 def _drift(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.stability is None:
+    """Of the last period, or else of the latest sample. Drift that has since passed is of low severity."""
+    if evidence.latest.stability is None:
         return
-    rows = labelled(evidence.stability)
-    flagged = rows[rows["status"].isin(["watch", "shifted"])]
-    if flagged.empty:
-        return
-    # The account is of the last period with the gravest status.
-    shifted, when = flagged[flagged["status"] == "shifted"], ""
-    gravest = flagged if shifted.empty else shifted
-    if "period" in rows:
-        last, times = gravest["period"].iloc[-1], gravest["period"].nunique()
-        when = f" in {last}" + f", the last of {times} such periods" * (times > 1)
-        rows, flagged = rows[rows["period"] == last], flagged[flagged["period"] == last]
-    score = rows[rows["feature"] == SCORE].iloc[0]
-    if (flagged["feature"] == SCORE).any():
-        features = rows[rows["feature"] != SCORE]
-        driver = features.sort_values(["points_shift", "psi"], key=abs, ascending=False).iloc[0]
+    dated = [period for period in evidence.periods or () if period.is_dated]
+    # Development's own periods are the baseline, so their differences from it are no drift.
+    since = [period for period in dated if (period.counts.frame["role"] > Role.TRAINING).any()] or dated[-1:]
+    flagged = [period for period in since if len(_moved(period.stability, len(since)))]
+    remedy = "Check how the feature is recorded. If the applicants have changed, train again."
+
+    def during(label: str) -> str:
+        return f"in {label}" + f", the last of {len(flagged)} such periods" * (len(flagged) > 1)
+
+    now = [(period.stability, during(period.label)) for period in since[-1:]]
+    for rows, when in [*now, (evidence.latest.stability, evidence.latest.where)]:
+        if len(moved := _moved(rows)):
+            grave = ((moved["feature"] == SCORE) & (moved["status"] == "shifted")).any()
+            yield Finding("Drift", _drift_text(rows, moved, when), remedy, "high" if grave else "medium")
+            return
+    for period in flagged[-1:]:
+        text = _drift_text(period.stability, _moved(period.stability), during(period.label))
+        yield Finding("Earlier drift", text, "It does not show in the latest rows.", "low")
+
+
+def _moved(stability: pd.DataFrame, looks: int = 1) -> pd.DataFrame:
+    """The flagged rows that still stand out after Bonferroni's correction for all that were looked at."""
+    clear = stability["p_value"] * len(stability) * looks < SIGNIFICANCE
+    return stability[stability["status"].isin(["watch", "shifted"]) & clear]
+
+
+def _drift_text(rows: pd.DataFrame, moved: pd.DataFrame, when: str) -> str:
+    if (moved["feature"] == SCORE).any():
+        score = rows.iloc[0]
+        driver = rows[1:].sort_values(["points_shift", "psi"], key=abs, ascending=False).iloc[0]
         text = (
-            f"The score's PSI is {score['psi']:.2f}{when}, and its mean moved {score['points_shift']:+z.1f} "
+            f"The score's PSI is {score['psi']:.2f} {when}, and its mean moved {score['points_shift']:+z.1f} "
             f"points. {driver['feature']!r} drives it"
         )
     else:
-        driver = flagged.sort_values("psi").iloc[-1]
-        text = f"{driver['feature']!r} has a PSI of {driver['psi']:.2f}{when}"
+        driver = moved.sort_values("psi").iloc[-1]
+        text = f"{driver['feature']!r} has a PSI of {driver['psi']:.2f} {when}"
     text += (
         f": {shortened(driver['grown_bin'])} grew from {driver['expected_share']:.0%} to "
         f"{driver['actual_share']:.0%} of applicants, and its points moved {driver['points_shift']:+z.1f}."
     )
-    if others := [name for name in flagged["feature"] if name not in (SCORE, driver["feature"])]:
+    if others := [name for name in moved["feature"] if name not in (SCORE, driver["feature"])]:
         text += f" Also flagged: {listing(others, _MOST_NAMED)}."
-    yield Finding(
-        "Drift", text, "Check how the feature is recorded. If the applicants have changed, train again."
-    )
+    return text
+
+
+def _fairness(evidence: Evidence) -> Iterator[Finding]:
+    for each in evidence.fairness:
+        groups = each.groups.sort_values("approval_ratio")
+        apart = groups[(groups["approval_ratio"] < _APPROVAL_RATIO) & ~(groups["ratio_high"] >= 1)]
+        for group in apart[:1].to_dict("records"):
+            yield Finding(
+                "Approval rates differ",
+                f"By {each.column!r}, the group {group['group']!r} is approved at "
+                f"{group['approval_ratio']:.2f} times the rate of {each.reference!r}.",
+                "See which features explain the gap, under Fairness.",
+                "medium",
+            )
 
 
 def _unseen(evidence: Evidence) -> Iterator[Finding]:
     remedy = "Correct the data if the values are misspelt. Otherwise give them a bin, or train again."
-    refusing, grown = [], {}
-    for feature in evidence.card.features:
-        bin, share = (
-            feature.bins[feature.unseen_index],
-            evidence.bins[feature.name].shares[feature.unseen_index],
-        )
+    counts, refusing, grown = evidence.latest.counts, [], {}
+    assert counts
+    for feature, cells in zip(evidence.card.features, counts.bins, strict=True):
+        bin, rows = feature.bins[feature.unseen_index], cells.weights.rows
+        share = rows[feature.unseen_index] / (rows.sum() or 1)
         # Training can leave rare categories to the unseen bin, so some rows are expected there.
         expected = feature.share(bin) or 0
         if bin.points is None and share:
-            refusing.append(feature.name)
+            refusing.append(feature.title)
         elif share >= _UNSEEN_GROWTH * expected + _UNSEEN_SHARE:
-            grown[feature.name] = share
+            grown[feature.title] = share
     if refusing:
-        unscored = 1 - evidence.scored.rows.sum() / evidence.counts.rows.sum()
+        unscored = 1 - counts.scored.rows.sum() / counts.counts.rows.sum()
         yield Finding(
             "Rows with no score",
             f"{unscored:.2%} of rows have a value of {listing(refusing, _MOST_NAMED)} that the card does not "
             "cover. They are left out of AUC and calibration.",
             remedy,
+            "medium",
         )
     if grown:
         names = sorted(grown, key=lambda name: -grown[name])[:_MOST_NAMED]
         named = ", ".join(f"{name!r} on {grown[name]:.1%} of rows" for name in names)
-        yield Finding("Unseen values", f"The card has no bin for the value of {named}.", remedy)
+        yield Finding("Unseen values", f"The card has no bin for the value of {named}.", remedy, "medium")
 
 
 def _bunching(evidence: Evidence) -> Iterator[Finding]:
@@ -246,9 +358,8 @@ def _bunching(evidence: Evidence) -> Iterator[Finding]:
         )
     else:
         return
-    yield Finding(
-        "Scores are bunched", text, "Add features or finer bins. A wider scale alone adds no information."
-    )
+    remedy = "Add features or finer bins. A wider scale alone adds no information."
+    yield Finding("Scores are bunched", text, remedy, "low")
 
 
 def _monotony(evidence: Evidence) -> Iterator[Finding]:
@@ -256,9 +367,10 @@ def _monotony(evidence: Evidence) -> Iterator[Finding]:
         steps = [(above.points or 0) - (below.points or 0) for below, above in pairwise(feature.ranges)]
         return min(steps, default=0) < 0 < max(steps, default=0)
 
-    if names := [feature.name for feature in evidence.card.features if turns(feature)]:
+    if names := [feature.title for feature in evidence.card.features if turns(feature)]:
         yield Finding(
             "Points are not monotone",
             f"They both rise and fall along {listing(names)}.",
             "Record why that is expected, or give the feature a direction in the spec and train again.",
+            "low",
         )

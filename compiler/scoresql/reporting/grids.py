@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap
@@ -14,9 +15,10 @@ from scoresql.card.arguments import USUAL_REASONS
 from scoresql.card.display import bin_label
 from scoresql.codegen.packs import SCORE
 from scoresql.codegen.stability import SHIFTED, WATCH
-from scoresql.monitoring.summary import labelled
 from scoresql.reporting.drawing import BAD, FULL, GOOD, GREY, INK, PALE, chart, clipped, grid
 from scoresql.reporting.evidence import Evidence
+from scoresql.reporting.figures import ratio, stability
+from scoresql.sample.counts import Counts
 
 MOST_ROWS, MOST_PERIODS = 30, 18
 LABEL_WIDTH = 2.9
@@ -69,29 +71,29 @@ def _bars(
         axes.text(left - 0.08, row, text, ha="right", va="center", size=8.5)
 
 
-def shown_bins(evidence: Evidence, feature: Feature) -> list[int]:
+def shown_bins(feature: Feature, counts: Counts) -> list[int]:
     """The bins that some value can reach or, if those are too many, the fullest."""
-    shares = evidence.bins[feature.name].shares
-    return sorted(sorted(feature.live_indexes, key=lambda index: -shares[index])[:MOST_ROWS])
+    rows = counts.rows
+    return sorted(sorted(feature.live_indexes, key=lambda index: -rows[index])[:MOST_ROWS])
 
 
 @chart
 def feature_bins(evidence: Evidence, feature: Feature) -> Figure:
-    shown, counts = shown_bins(evidence, feature), evidence.bins[feature.name]
-    bins, shares = [feature.bins[index] for index in shown], counts.shares[shown]
+    counts = evidence.counts.bins[evidence.card.features.index(feature)].weights
+    shown = shown_bins(feature, counts)
+    bins, shares = [feature.bins[index] for index in shown], ratio(counts.rows, counts.rows.sum())[shown]
     figure, axes = grid(len(bins), 0.21)
     _labels(axes, [bin_label(feature, bin) for bin in bins], LABEL_WIDTH)
 
     rows = (counts.goods + counts.bads + counts.unknown)[shown]
-    axes.text(3.75, -0.8, "Weight" if evidence.weight else "Rows", color=GREY, ha="right")
+    axes.text(3.75, -0.8, "Weight" if evidence.definition.weight else "Rows", color=GREY, ha="right")
     for row, count in enumerate(rows):
         axes.text(
             3.75, row, f"{count:,.0f}" if count < 1e8 else f"{count:.3g}", ha="right", va="center", size=8.5
         )
     _bars(axes, "Share", 4.4, 1.1, shares, [f"{share:.1%}" for share in shares], PALE)
 
-    known = (counts.goods + counts.bads)[shown]
-    rates = np.divide(counts.bads[shown], known, out=np.full(len(bins), np.nan), where=known > 0)
+    rates = ratio(counts.bads, counts.known)[shown]
     texts = ["" if np.isnan(rate) else f"{rate:.1%}" for rate in rates]
     _bars(axes, "Bad rate", 6.2, 1.2, rates, texts, (BAD, 0.75))
 
@@ -121,16 +123,15 @@ def reasons(evidence: Evidence) -> Figure:
 @chart
 def psi(evidence: Evidence) -> Figure:
     """The score, then the features that have moved most. Each cell has the PSI over the shift in points."""
-    assert evidence.stability is not None
-    frame = labelled(evidence.stability)
-    frame = frame if "period" in frame else frame.assign(period="All rows")
-    periods = list(frame["period"].unique()[-MOST_PERIODS:])
-    frame = frame[frame["period"].isin(periods)]
+    columns = {period.label: period.stability for period in (evidence.periods or [])[-MOST_PERIODS:]}
+    columns = columns or {sample.name: stability(counts) for sample, counts in evidence.measured}
+    frame = pd.concat([each.assign(period=label) for label, each in columns.items()])
+    periods = list(columns)
     worst = frame[frame["feature"] != SCORE].groupby("feature", sort=False)["psi"].max()
     names = [SCORE, *worst.sort_values(ascending=False, kind="stable").index[:MOST_ROWS]]
     frame = frame[frame["feature"].isin(names)]
     left = 2.1
-    width = min(1.3, (FULL - left - 0.3) / len(periods))
+    width = min(1.9, (FULL - left - 0.3) / len(periods))
     slanted = any(clipped(period, width * 1.05) != period for period in periods)
     # Side by side where there is room, and else one above the other.
     stacked = width < 1.1

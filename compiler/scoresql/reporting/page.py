@@ -1,34 +1,48 @@
-"""Filling the report's template. Everything is escaped but the charts and the card's own table."""
+"""Filling the report's template. Everything is escaped but the charts."""
 
 import datetime
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
-from scoresql.card import Feature
-from scoresql.card.base import number_text
-from scoresql.card.display import bin_label, card_html
-from scoresql.monitoring.summary import labelled
-from scoresql.reporting import grids
-from scoresql.reporting.drawing import Chart, clipped
-from scoresql.reporting.evidence import FEWEST_PERIOD_ROWS, MOST_ROWS_VERIFIED, Evidence
+from scoresql.card import Card
+from scoresql.card.base import number_text, value_text
+from scoresql.card.display import table_sections
+from scoresql.card.edits import was_edited
+from scoresql.reporting import counting, grids, tables
+from scoresql.reporting.drawing import Chart
+from scoresql.reporting.evidence import MOST_ROWS_VERIFIED, Evidence
+from scoresql.reporting.figures import FEWEST_ROWS
 from scoresql.reporting.findings import ELDERLY, Finding
 from scoresql.support.names import printable
 
-_MOST_VALUES_LISTED = 500
+_LONG_WORD = re.compile(r"[^\s\u2e80-\u9fff]{25,}")
+# A piece ends after a separator or before a capital. Only a very long run of letters is cut anywhere else.
+_PIECE = re.compile(r".{1,40}?(?:[_./,-]+|(?<=[a-z])(?=[A-Z])|$)|.{1,30}")
 
 
 def _shown(value: Any, style: str) -> str:
-    return "" if value is None or pd.isna(value) else format(value, style)
+    return "" if value is None or value != value else format(value, style)
 
 
 def _p_value(value: Any) -> str:
     return "< 0.001" if value is not None and value < 0.001 else _shown(value, ".3f")
+
+
+def _text(value: Any) -> Any:
+    """A long name may wrap between its words, as a browser would otherwise split one of them or overflow."""
+    if type(value) is not str:
+        return value
+    text = printable(value)
+    ends = [word.start() + piece.end() for word in _LONG_WORD.finditer(text) for piece in _PIECE.finditer(word[0])]
+    if not ends:
+        return text
+    return Markup("<wbr>").join(text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
 
 
 @cache
@@ -39,9 +53,9 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=_text,
     )
-    environment.filters |= {"shown": _shown, "p_value": _p_value, "exact": number_text}
+    environment.filters |= {"shown": _shown, "p_value": _p_value, "exact": number_text, "value": value_text}
     return environment
 
 
@@ -52,6 +66,7 @@ def page(
     age: Mapping[str, Any] | None,
 ) -> str:
     card = evidence.card
+    band_cuts = [band.lower for band in reversed(card.bands) if band.lower is not None]
     return (
         _environment()
         .get_template("report.html.j2")
@@ -59,19 +74,29 @@ def page(
             evidence=evidence,
             card=card,
             training=card.training,
+            edited=was_edited(card),
             findings=findings,
             age=age,
             charts={name: Markup(draw().svg) for name, draw in charts.items()},
-            points_table=Markup(card_html(card)),
-            features=[_feature(evidence, feature) for feature in card.features],
-            cutoffs=_cutoffs(evidence),
-            periods=None if evidence.periods is None else labelled(evidence.periods).to_dict("records"),
-            spec=_spec(evidence),
+            points=[table_sections(part) for part in card.parts],
+            samples=tables.samples(evidence).to_dict("records"),
+            periods=tables.periods(evidence),
+            segments=tables.segments(evidence),
+            deciles=tables.ranges(evidence, evidence.decile_cuts),
+            bands=tables.ranges(evidence, band_cuts) if card.bands else [],
+            cutoffs=tables.cutoffs(evidence),
+            features=tables.features(evidence),
+            decisions=tables.decisions(evidence),
+            rules=tables.rules(evidence),
+            outcome=_outcome(evidence),
+            spec=_spec(card),
             limits={
                 "rows": grids.MOST_ROWS,
                 "periods": grids.MOST_PERIODS,
-                "period_rows": FEWEST_PERIOD_ROWS,
+                "fewest_rows": FEWEST_ROWS,
                 "verified": MOST_ROWS_VERIFIED,
+                "correlated": counting.MOST_CORRELATED,
+                "correlated_rows": counting.CORRELATED_ROWS,
             },
             elderly=ELDERLY,
             today=datetime.date.today().isoformat(),
@@ -80,36 +105,17 @@ def page(
     )
 
 
-def _feature(evidence: Evidence, feature: Feature) -> dict[str, Any]:
-    # A chart cuts a long label short, so a validator gets it in full below.
-    long = [
-        {"label": bin_label(feature, bin, _MOST_VALUES_LISTED), "points": bin.points}
-        for bin in feature.bins
-        if bin.values and clipped(label := bin_label(feature, bin), grids.LABEL_WIDTH) != label
-    ]
+def _outcome(evidence: Evidence) -> dict[str, list[str]]:
+    """The values of the target that were found in the data and counted as bad, and as good."""
     return {
-        "feature": feature,
-        "gini": evidence.gini(feature),
-        "chart": Markup(grids.feature_bins(evidence, feature).svg),
-        "long_labels": long,
+        side: sorted({text.strip() for text, bad in evidence.outcomes.items() if bad is (side == "bad")})
+        for side in ("bad", "good")
     }
 
 
-def _cutoffs(evidence: Evidence) -> list[dict[Any, Any]]:
-    """The cut-offs at the start of each decile and each band."""
-    table = evidence.cutoffs
-    starts = {band.lower: band.name for band in evidence.card.bands if band.lower is not None}
-    steps = {float(evidence.scored.scores[0]), *evidence.decile_cuts}
-    return [
-        row | {"cutoff": cutoff, "band": starts.get(cutoff, "")}
-        for cutoff in sorted({*starts, *steps}, reverse=True)
-        for row in table[table["cutoff"] >= cutoff].tail(1).to_dict("records")
-    ]
-
-
-def _spec(evidence: Evidence) -> list[str]:
-    if not evidence.card.training or not evidence.card.training.has_whole_spec:
+def _spec(card: Card) -> list[str]:
+    if not card.training or not card.training.has_whole_spec:
         return []
     from scoresql.training.complete_spec import to_spec
 
-    return to_spec(evidence.card).split("\n")
+    return to_spec(card).split("\n")

@@ -1,9 +1,11 @@
-"""The report on a card: one HTML file, or its findings and charts one by one."""
+"""The report on a card: one HTML file, or its findings, tables and charts one by one."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
+
+import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
@@ -12,13 +14,15 @@ from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError, OutputError, suggestion
 from scoresql.monitoring.compiling import check_request
-from scoresql.reporting import curves, grids
+from scoresql.reporting import curves, grids, tables
 from scoresql.reporting.drawing import Chart
-from scoresql.reporting.evidence import Evidence, gather
-from scoresql.reporting.findings import Finding, age_feature, find
+from scoresql.reporting.evidence import Evidence, Request, gather
+from scoresql.reporting.fairness import Fairness
+from scoresql.reporting.findings import Finding, age_features, find
 from scoresql.reporting.page import page
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.support.atomic import PathLike, check_kind, write_text
+from scoresql.support.names import as_names
 from scoresql.support.progress import step
 
 
@@ -27,20 +31,27 @@ class Report:
 
     def __init__(self, evidence: Evidence, age: str | None) -> None:
         self._evidence, self._age = evidence, age
-        self._age_feature = age_feature(evidence.card, age) if age else None
-        self.findings: list[Finding] = find(evidence, self._age_feature)
+        self._age_features = age_features(evidence.card, age) if age else []
+        self.findings: list[Finding] = find(evidence, self._age_features)
+        self.fairness: dict[str, Fairness] = {each.column: each for each in evidence.fairness}
+
+    @property
+    def samples(self) -> pd.DataFrame:
+        """A row for each sample: its bad rate, AUC and Gini with intervals, and the fall since development."""
+        return tables.samples(self._evidence).drop(columns="note")
 
     @cached_property
     def _charts(self) -> dict[str, Callable[[], Chart]]:
         evidence = self._evidence
         draws = [curves.scores, curves.roc, curves.ks, curves.calibration, curves.cutoffs]
+        draws += [curves.gini] if len(evidence.by_period) > len(evidence.measured) else []
         draws += [grids.reasons] if evidence.reasons and len(evidence.reasons.shares) else []
-        draws += [] if evidence.stability is None else [grids.psi]
+        draws += [grids.psi] if evidence.card.has_psi_baseline else []
         return {draw.__name__: partial(draw, evidence) for draw in draws}
 
     def chart(self, name: str | None = None, *, feature: str | None = None) -> Chart:
-        """One of scores, roc, ks, calibration, cutoffs, reasons and psi; or the chart of a `feature`."""
-        features = {each.name: each for each in self._evidence.card.features}
+        """One of scores, roc, ks, calibration, cutoffs, gini, reasons and psi; or the chart of a `feature`."""
+        features = {each.title: each for each in self._evidence.card.features}
         if (name is None) == (feature is None):
             raise OptionError('Name one chart, as in chart("roc") or chart(feature="age").')
         if feature in features:
@@ -58,7 +69,7 @@ class Report:
     def html(self) -> str:
         step("Drawing the report")
         passed = all(finding.topic != "Age" for finding in self.findings)
-        age = {"name": self._age, "used": bool(self._age_feature), "passed": passed} if self._age else None
+        age = {"name": self._age, "used": bool(self._age_features), "passed": passed} if self._age else None
         return page(self._evidence, self.findings, self._charts, age)
 
     def save(self, path: PathLike, replace: bool = True) -> None:
@@ -90,6 +101,7 @@ def report(
     period: str | None = None,
     every: Every | None = None,
     age: str | None = None,
+    fairness: str | Iterable[str] = (),
     bad_value: TargetValues = None,
     good_value: TargetValues = None,
     weight: str | None = None,
@@ -98,8 +110,9 @@ def report(
 ) -> Report:
     """Validate a card on data with outcomes. The counting is done in the database.
 
-    `target` is the card's own unless it is named. `period` and `every` break drift and performance down as in
-    `monitor`. `age` names the feature to check against the US rule for applicants of 62 and over.
+    Development, holdout and later rows are shown and judged separately. `target` is the card's own unless it
+    is named. `period` and `every` break drift and performance down as in `monitor`. `age` names the feature
+    to check against the US rule for applicants of 62 and over, and `fairness` columns of groups to compare.
     """
     if target is None:
         if not card.training:
@@ -109,9 +122,8 @@ def report(
         target = card.training.target
     if age:
         # A misspelt name is refused before the long work.
-        age_feature(card, age)
+        age_features(card, age)
     check_request(period, every)
+    definition = Definition(target, bad_value, good_value, weight, card)
     with open_data(data, db, read) as dataset:
-        return Report(
-            gather(card, dataset, Definition(target, bad_value, good_value, weight, card), period, every), age
-        )
+        return Report(gather(card, dataset, Request(definition, period, every, as_names(fairness))), age)

@@ -16,11 +16,12 @@ import numpy as np
 import pandas as pd
 
 from scoresql.card import Card
+from scoresql.card.edits import was_edited
 from scoresql.card.record import Performance, Training
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.writer import Sql, form, joined
-from scoresql.data.dataset import Dataset, Need
-from scoresql.reporting.figures import Figures, stability
+from scoresql.data.dataset import Dataset, Need, Needs
+from scoresql.reporting.figures import FEWEST_ROWS, Figures, Reversal, reversals, stability
 from scoresql.sample.counts import Counts
 from scoresql.sample.rows import SqlSample
 from scoresql.sample.strata import Cells, Stratum
@@ -31,6 +32,17 @@ HOLDOUT_TIME = "scoresql_holdout_time"
 """The name under which the column of an out-of-time holdout is read."""
 # A card's weighted counts have eight digits, and its AUC six decimals.
 _TOLERANCE = 1e-6
+_PHRASES = {
+    "Development": "in development",
+    "Development period": "in the development period",
+    "Development and holdout": "in development and the holdout together",
+    "Undated": "in the undated rows",
+    "Holdout": "in the holdout",
+    "Holdout period": "in the holdout period",
+    "This data": "in this data",
+    "Out of time": "out of time",
+    "Later data": "in later data",
+}
 
 
 class Role(IntEnum):
@@ -55,11 +67,32 @@ class Sample:
     bins: Sequence[Cells] | None
     counts: Stratum | None = None
     """None if the figures come from the card's record."""
+    segments: Sequence[Figures | None] = ()
+
+    @property
+    def where(self) -> str:
+        """The phrase that places a figure in this sample."""
+        return _PHRASES.get(self.name, f"in {self.name}")
+
+    @property
+    def rows(self) -> int:
+        """With an outcome or without."""
+        return self.counts.rows if self.counts else self.figures.rows
+
+    @property
+    def keys(self) -> list[int]:
+        """The values of `Split.role` that its rows have."""
+        return self.counts.frame["role"].unique().tolist() if self.counts else []
 
     @property
     def is_independent(self) -> bool:
         """False if its rows are known to include those that the card was fitted to."""
         return self.role > Role.TRAINING
+
+    @cached_property
+    def reversals(self) -> list[list[Reversal]]:
+        """For each feature. The bins of a recorded sample are not tested."""
+        return reversals(self.counts.card.features, self.counts.bins) if self.counts else []
 
     @cached_property
     def stability(self) -> pd.DataFrame | None:
@@ -70,6 +103,7 @@ class Sample:
 class Split:
     """A first guess at each row's role, which `named_samples` holds against the card's record."""
 
+    sample: SqlSample
     role: Sql = form("{0}", Role.UNKNOWN.value)
     spans: dict[Role, str] = field(default_factory=dict)
     """Where the card's holdout was out of time, the dates of each role in words."""
@@ -95,11 +129,18 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) or str(value).replace(".", "", 1).isdecimal()
 
 
-def split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
+def split_rows(sample: SqlSample, dataset: Dataset, needs: Needs, period: str | None) -> Split:
+    """`needs` says how the sample's period and HOLDOUT_TIME were read."""
+    if column := HOLDOUT_TIME if HOLDOUT_TIME in needs else period:
+        return _split_by_time(sample, column, needs[column] == "date")
+    return Split(sample)
+
+
+def _split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
     """`column` is HOLDOUT_TIME, or else any column that puts the rows in order of time."""
     record, relation = sample.card.training, sample.relation
     if not (record and record.development):
-        return Split()
+        return Split(sample)
     time = utc_time(relation, column) if is_date else relation.column(column)
     rules, tests = _holdout_rules(record), {Role.UNDATED: form("{0} IS NULL", time)}
 
@@ -109,8 +150,8 @@ def split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
     if column != HOLDOUT_TIME:
         recorded = [each for each in (record.development, record.holdout) if each]
         if (end := _last_time(sample, time, recorded)) is None:
-            return Split()
-        return Split(_roles(tests | {Role.TRAINING if record.holdout else Role.DEVELOPMENT: test("<=", end)}))
+            return Split(sample)
+        return Split(sample, _roles(tests | {Role.TRAINING if record.holdout else Role.DEVELOPMENT: test("<=", end)}))
     assert record.holdout
     given = [rules.get("start"), None]
     start, end = (_time(each, is_date) for each in record.holdout_span or given)
@@ -121,14 +162,14 @@ def split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
         tests[Role.DEVELOPMENT], opening = test("<=", last), f"after {_shown(last)}"
         spans = {Role.DEVELOPMENT: f"up to {_shown(last)}"}
     else:
-        return Split()
+        return Split(sample)
     if end is None:
         end = _last_time(sample, time, [record.holdout], tests[Role.DEVELOPMENT])
     spans[Role.LATER] = opening if end is None else f"after {_shown(end)}"
     if end is not None:
         tests[Role.HOLDOUT], spans[Role.HOLDOUT] = test("<=", end), f"{opening}, up to {_shown(end)}"
     spans[Role.UNDATED] = "empty"
-    return Split(_roles(tests), {role: f"{rules['column']} {span}" for role, span in spans.items()})
+    return Split(sample, _roles(tests), {role: f"{rules['column']} {span}" for role, span in spans.items()})
 
 
 def _roles(tests: dict[Role, Sql]) -> Sql:
@@ -189,6 +230,8 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
     if not split.spans and any(found[role] is None for role in parts if role not in (Role.LATER, Role.UNDATED)):
         parts, found = {Role.UNKNOWN: counts}, {Role.UNKNOWN: _recognised(counts, recorded)}
     samples = [_measured(parts[role], role, found[role], split) for role in parts]
+    fewest = min(FEWEST_ROWS, *(each.rows for each in samples if each.figures.smaller_class), counts.rows)
+    samples = [each for each in samples if each.rows >= fewest]
     absent = [each for each in recorded if each.role not in found.values()]
     return sorted([*absent, *samples], key=lambda each: each.role)
 
@@ -211,7 +254,9 @@ def _measured(counts: Stratum, guess: Role, known: Role | None, split: Split) ->
     else:
         name, note = "This data", "It is not the data that the card records. "
         note = note * bool(counts.card.training) + "Any development rows among it flatter the card."
-    return Sample(name, guess if known is None else known, note, Figures.measured(counts), counts.bins, counts)
+    segments = [Figures.measured(part) for part in counts.parts] if counts.card.segments else []
+    role = guess if known is None else known
+    return Sample(name, role, note, Figures.measured(counts), counts.bins, counts, segments)
 
 
 def _recognised(counts: Stratum, recorded: Sequence[Sample]) -> Role | None:
@@ -238,33 +283,43 @@ def _bads(bins: Sequence[Cells]) -> Any:
 
 
 def _recorded(card: Card) -> list[Sample]:
-    record, samples = card.training, []
-    for role, performance in (
-        (Role.DEVELOPMENT, record and record.development),
-        (Role.HOLDOUT, record and record.holdout),
-    ):
-        if performance and performance.count:
-            note = "As recorded in training."
-            if not performance.gini_error:
-                note += " The interval is Hanley and McNeil's approximation."
-            bins = _recorded_bins(card, performance, role)
-            samples.append(Sample(role.name.title(), role, note, Figures.recorded(performance), bins))
+    samples = []
+    for role in (Role.DEVELOPMENT, Role.HOLDOUT):
+        if performance := _performance(card, role):
+            note = "As recorded in training" + ", before the card was edited" * was_edited(card) + "."
+            note += " The interval is Hanley and McNeil's approximation." * (not performance.gini_error)
+            bins = [_recorded_bins(part, role) for part in card.parts]
+            parts = [_performance(part, role) for part in card.parts] if card.segments else []
+            samples.append(
+                Sample(
+                    role.name.title(),
+                    role,
+                    note,
+                    Figures.recorded(performance),
+                    [cells for each in bins for cells in each] if all(bins) else None,
+                    segments=[each and Figures.recorded(each) for each in parts],
+                )
+            )
     return samples
 
 
-def _recorded_bins(card: Card, performance: Performance, role: Role) -> list[Cells] | None:
-    found = []
-    for feature in card.features:
+def _performance(card: Card, role: Role) -> Performance | None:
+    found = card.training and (card.training.holdout if role is Role.HOLDOUT else card.training.development)
+    return found if found and found.count else None
+
+
+def _recorded_bins(card: Card, role: Role) -> list[Cells]:
+    """Empty unless a card with no segments holds the sample's counts for all its bins."""
+    found, performance = [], _performance(card, role)
+    for feature in card.features if performance else ():
+        assert performance
         pairs = [(bin.count or 0, bin.bads or 0) for bin in feature.bins]
         if role is Role.HOLDOUT:
             pairs = list(performance.bins.get(feature.name, ()))
         # The card's own counts may include inferred rejects, or be those of a later baseline.
         if len(pairs) != len(feature.bins) or not _close(np.sum(pairs, 0), (performance.count, performance.bads)):
-            return None
-        (count, bads), weight = np.array(pairs).T, performance.count / performance.rows
-        rows, weights, squares = (
-            Counts((count - bads).clip(0) * factor, bads * factor, 0 * count, 0 * count)
-            for factor in (1 / weight, 1, weight)
-        )
-        found.append(Cells(rows, weights, squares))
+            return []
+        count, bads = np.array(pairs).T
+        counts = Counts((count - bads).clip(0), bads, 0 * count, 0 * count)
+        found.append(Cells(counts, counts, counts))
     return found

@@ -1,7 +1,7 @@
 """Rows whose target and weights have been checked, and counting them by score and by bin."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,8 @@ class SqlSample:
     """None if there was neither a target nor a weight to check."""
     pending: Sql | None = None
     """Whether a row that has no outcome was accepted."""
+    outcomes: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each text that the target has is bad. Those that are neither are left out."""
 
     @property
     def counted(self) -> Relation:
@@ -153,7 +155,7 @@ def sql_sample(
     classes = (sum(rows[text] for text in outcomes if outcomes[text] is side) for side in (False, True))
     relation = with_sample(relation, settled, outcomes, definition.class_weights(*classes))
     pending = pending_test(relation, settled, accepted, rows.keys() - outcomes.keys()) if target else None
-    return SqlSample(card, database, relation, settled, sum(rows.values()), pending)
+    return SqlSample(card, database, relation, settled, sum(rows.values()), pending, outcomes)
 
 
 def check_sample(

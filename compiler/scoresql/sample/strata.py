@@ -1,6 +1,6 @@
 """Counts at each score and in each bin for many groups of rows, such as samples and periods, from one query."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -62,8 +62,21 @@ class Stratum:
     def card(self) -> Card:
         return self.packs.card
 
+    @classmethod
+    def joined(cls, strata: Sequence["Stratum"]) -> "Stratum":
+        return replace(strata[0], frame=pd.concat([each.frame for each in strata]))
+
+    @property
+    def parts(self) -> list["Stratum"]:
+        """The rows of each segment, with that segment's own card."""
+        return [self]
+
+    @property
+    def mean_score(self) -> float:
+        return float(self.scored.scores @ self.scored.rows / (self.scored.rows.sum() or np.nan))
+
     def where(self, key: str, values: Iterable[Any]) -> "Stratum":
-        return replace(self, frame=self.frame[self.frame[key].isin(list(values))])
+        return replace(self, frame=self.frame[among(self.frame[key], values)])
 
     def by(self, key: str) -> Iterator[tuple[Any, "Stratum"]]:
         for value, frame in self.frame.groupby(key, dropna=False):
@@ -118,6 +131,12 @@ class Stratum:
             self._cells(own[slot.pack], code[own[slot.pack]] // slot.stride % len(each.bins), len(each.bins))
             for each, slot in zip(self.card.features, self.packs.slots, strict=True)
         ]
+
+
+def among(keys: "pd.Series[Any]", values: Iterable[Any]) -> "pd.Series[bool]":
+    """Like `isin`, but one kind of missing value matches any other."""
+    values = list(values)
+    return keys.isin(values) | (keys.isna() & any(map(pd.isna, values)))
 
 
 def count_by(sample: SqlSample, keys: Mapping[str, Sql]) -> Stratum:

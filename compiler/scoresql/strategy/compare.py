@@ -103,7 +103,7 @@ def compare(
     report_inference([champion, rival or champion], counts)
     sign = -1 if higher_is_riskier else 1
 
-    cutoff = _policy_cutoff(champion) if approval_rate is None else None
+    cutoff = approval_line(champion) if approval_rate is None else None
     if cutoff is None:
         cutoff = _approving(first, rows, (approval_rate or DEFAULT_APPROVAL_RATE) * rows.sum())[0]
     by_first = (first >= cutoff).astype(float)
@@ -150,7 +150,10 @@ def compare(
     return Comparison(changes, performance, swap_set)
 
 
-def _policy_cutoff(card: Card) -> float | None:
+def approval_line(card: Card) -> float | None:
+    """The lowest score that the decisions approve or, where there are none, the band "approve"."""
+    if card.policy and card.policy.decides:
+        return card.approval_edge
     return next((band.lower for band in card.bands if band.name == "approve"), None)
 
 

@@ -1,0 +1,133 @@
+"""How the card treats the groups in a column, such as sex. These are facts, and no legal conclusion."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scoresql.card.base import number_text, value_text
+from scoresql.codegen.writer import Sql
+from scoresql.errors import DataError
+from scoresql.reporting.counting import count_decisions
+from scoresql.reporting.figures import FEWEST_ROWS, Figures, outcomes, ratio
+from scoresql.sample.rows import SqlSample
+from scoresql.sample.strata import Stratum, among, count_by
+from scoresql.strategy.compare import DEFAULT_APPROVAL_RATE, approval_line
+from scoresql.support.metrics import Estimate, interval_columns
+
+SMALL_GROUPS = "(smaller groups together)"
+BASE_POINTS = "(segments' base points)"
+_MOST_GROUPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Fairness:
+    column: str
+    approved: str
+    """Who counts as approved, in words."""
+    reference: str
+    """The group with the highest approval rate, against which ratios and gaps are taken."""
+    groups: pd.DataFrame
+    gaps: pd.DataFrame
+    """Each feature's part in each group's gap in mean score, with a row for each group."""
+
+
+def measure_fairness(sample: SqlSample, column: str, key: Sql) -> Fairness:
+    counts = count_by(sample, {"group": key})
+    members = _anonymous({value: part.rows for value, part in counts.by("group")}, column)
+    parts = {name: counts.where("group", values) for name, values in members.items()}
+    approved, weights = _approved(sample, key, counts, members)
+    groups = pd.DataFrame([{"group": name, **_figures(parts[name], weights[name])} for name in parts])
+    named = groups["approval_rate"].fillna(0) - 2 * (groups["group"] == SMALL_GROUPS)
+    reference = groups.iloc[int(named.argmax())]
+    groups = _against(groups, reference)
+    points = pd.DataFrame({name: _mean_points(part) for name, part in parts.items()})
+    return Fairness(column, approved, reference["group"], groups, points.T - points[reference["group"]])
+
+
+def _anonymous(rows: dict[Any, int], column: str) -> dict[str, list[Any]]:
+    """The values in each group that may be shown, largest first.
+
+    One small group could be worked out from the totals, so the next smallest join it until they are enough.
+    """
+    shown, small = sorted(rows, key=lambda value: -rows[value]), []
+    while shown and (rows[shown[-1]] < FEWEST_ROWS or 0 < sum(map(rows.__getitem__, small)) < FEWEST_ROWS):
+        small.append(shown.pop())
+    if len(shown) > _MOST_GROUPS:
+        raise DataError(
+            f"{column!r} has {len(rows):,} values, too many to compare for fairness. Use a column of groups, "
+            "such as age bands."
+        )
+    return {_name(value): [value] for value in shown} | ({SMALL_GROUPS: small} if small else {})
+
+
+def _name(value: Any) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return "(missing)" if pd.isna(value) else value_text(value) if isinstance(value, float | bool) else str(value)
+
+
+def _approved(
+    sample: SqlSample, key: Sql, counts: Stratum, members: dict[str, list[Any]]
+) -> tuple[str, dict[str, float]]:
+    card = sample.card
+    if card.policy and card.policy.decides:
+        approved = count_decisions(sample, key).query("decision == 'approve'")
+        return "those whose decision is to approve", {
+            name: approved["weight"][among(approved["key"], values)].sum() for name, values in members.items()
+        }
+    if (line := approval_line(card)) is None:
+        line = counts.scored.quantile(1 - DEFAULT_APPROVAL_RATE)
+        why = f"The card has no approval line, so this is the one for {DEFAULT_APPROVAL_RATE:.0%} of all rows"
+    else:
+        why = "That is the card's approval line"
+    return f"those who score {number_text(line)} or more. {why}", {
+        name: counts.where("group", values).between([line]).weights.rows[1] for name, values in members.items()
+    }
+
+
+def _figures(counts: Stratum, approved: float) -> dict[str, float]:
+    figures, whole = Figures.measured(counts), outcomes(counts, []).iloc[0]
+    of_outcomes = {
+        "bad_rate": figures.bad_rate,
+        "mean_pd": figures.mean_pd,
+        "jeffreys_p": whole.get("jeffreys_p", math.nan),
+        "auc": figures.auc,
+        "gini": figures.gini.value,
+        **interval_columns(figures.gini),
+    }
+    return {
+        "row_count": counts.rows,
+        "sample_size": counts.between([]).size,
+        "approval_rate": float(ratio(np.array(approved), counts.counts.rows.sum())),
+        "mean_score": counts.mean_score,
+        **(of_outcomes if figures.rows >= FEWEST_ROWS else dict.fromkeys(of_outcomes, math.nan)),
+    }
+
+
+def _against(groups: pd.DataFrame, reference: "pd.Series[Any]") -> pd.DataFrame:
+    """The interval of a ratio is Katz's, on its logarithm."""
+    rates = groups["approval_rate"].where(groups["approval_rate"] > 0)
+    variances = ((1 - rates) / rates / groups["sample_size"]).clip(lower=0)
+    others = groups["group"] != reference["group"]
+    errors = np.sqrt(variances + variances[~others].iloc[0]).where(others)
+    ratios = groups["approval_rate"] / (reference["approval_rate"] or math.nan)
+    low, high = np.exp([Estimate(0, error).interval() for error in errors]).T
+    return groups.drop(columns="sample_size").assign(
+        approval_ratio=ratios,
+        ratio_low=ratios * low,
+        ratio_high=ratios * high,
+        score_gap=groups["mean_score"] - reference["mean_score"],
+    )
+
+
+def _mean_points(counts: Stratum) -> dict[str, float]:
+    """A feature gives no points to the rows of a segment that does not use it."""
+    points: Counter[str] = Counter()
+    for feature, cells in zip(counts.card.features, counts.bins, strict=True):
+        points[feature.name] += cells.weights.rows @ [bin.points or 0 for bin in feature.bins]
+    for part in counts.parts if counts.card.segments else ():
+        points[BASE_POINTS] += part.card.base_points * part.counts.rows.sum()
+    return {name: each / (counts.counts.rows.sum() or math.nan) for name, each in points.items()}
