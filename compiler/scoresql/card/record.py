@@ -118,10 +118,93 @@ class Oversampling(Frozen):
     bads_factor: Number
 
 
+class ModelIdentity(Frozen):
+    """The spec's [model] table, which is free text for the report."""
+
+    name: Text | None = None
+    version: Text | None = None
+    owner: Text | None = None
+    purpose: Text | None = None
+
+
+class Waterfall(Frozen):
+    """Where the data's rows went. Each row is counted once, unweighted, at the first step that takes it."""
+
+    excluded: dict[Name, int] = {}
+    """The rows that each exclusion took, in order."""
+    indeterminate: int = 0
+    """The target is a value that is neither good nor bad."""
+    no_outcome: int = 0
+    """The target is empty, and the row is no reject."""
+    rejects: int = 0
+    """With reject inference, the rows whose outcomes are not known but may be inferred."""
+    zero_weight: int = 0
+    unsampled_goods: int = 0
+    holdout: int = 0
+    development: int
+
+    @property
+    def rows(self) -> int:
+        return sum(rows for _, rows in self.steps)
+
+    @property
+    def steps(self) -> list[tuple[str, int]]:
+        """The title and rows of each exclusion, and of each later step that took any. They sum to `rows`."""
+        later = {
+            "Indeterminate": self.indeterminate,
+            "No outcome": self.no_outcome,
+            "Rejects": self.rejects,
+            "Weight of zero": self.zero_weight,
+            "Goods not sampled": self.unsampled_goods,
+            "Holdout": self.holdout,
+            "Development": self.development,
+        }
+        steps = [(f"Excluded: {name}", rows) for name, rows in self.excluded.items()]
+        return steps + [(title, rows) for title, rows in later.items() if rows]
+
+
+class Override(Frozen):
+    """A bin whose points were set by judgement."""
+
+    feature: Name
+    segment: Name | None = None
+    bin: Text
+    """The bin's label."""
+    before: Number | None
+    """The fitted points; None for an unseen bin that gave no score."""
+    after: Number
+    reason: Name
+    gini_cost: Number
+    """The development Gini without this one override, less that with it. A gain is negative."""
+    holdout_gini_cost: Number | None = None
+
+
+class Segmentation(Frozen):
+    """The segments' cards together, against one card that was trained on all their rows."""
+
+    single_gini: Number | None = None
+    segmented_gini: Number | None = None
+    """Both are measured on the holdout, and are None without one."""
+
+    @property
+    def verdict(self) -> str:
+        if self.single_gini is None or self.segmented_gini is None:
+            return "There is no holdout, so it is not known whether segmenting beats a single card."
+        result = "beat" if round(self.segmented_gini, 3) > round(self.single_gini, 3) else "did not beat"
+        return (
+            f"Segmenting {result} a single card on the holdout: "
+            f"Gini {self.segmented_gini:.3f} against {self.single_gini:.3f}."
+        )
+
+
 class Training(Frozen):
+    model: ModelIdentity | None = None
     target: Name
     bad_value: Value | Many[Value] | None = None
     good_values: Many[Value] = ()
+    exclusions: dict[Name, Text] = {}
+    """The condition of each exclusion, in order."""
+    waterfall: Waterfall | None = None
     fit: Literal["joint", "classic"] | None = None
     development: Performance | None = None
     holdout: Performance | None = None
@@ -134,6 +217,12 @@ class Training(Frozen):
     """The observations that one unit of weight stands for in the standard errors."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
+    binned_by_hand: Many[Name] = ()
+    """The titles of the features whose cuts or groups the modeller chose."""
+    overrides: Many[Override] = ()
+    segmentation: Segmentation | None = None
+    points_fingerprint: Name | None = None
+    """That of the bins and points as they were trained; see `card.edits`."""
     notices: Many[Text] = ()
     spec: dict[str, JsonValue] = {}
     """Settings that give this card again from the same data. A blend has only those of its sample."""
@@ -159,4 +248,6 @@ class Training(Frozen):
                 f"  Mean score, against a fit to accepts alone: {each.accepts_shift:+.1f} for accepts, "
                 f"{each.rejects_shift:+.1f} for rejects.",
             ]
+        if self.segmentation:
+            lines.append(self.segmentation.verdict)
         return lines

@@ -13,6 +13,7 @@ from threadpoolctl import ThreadpoolController
 
 from scoresql.card import Card, Scale
 from scoresql.card.base import first_problem
+from scoresql.card.edits import as_trained
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Performance, Training
 from scoresql.card.table import points_table
@@ -145,7 +146,7 @@ def _card(developed: Developed, sample: Sample, holdout: Sample | None, fetched:
     )
     record = _with_calibration(record, developed, card, sample.known)
     baseline = score_baseline(card, model.indexes, developed.outcomes.weights)
-    return card.replace(score_baseline=baseline, training=record)
+    return as_trained(card.replace(score_baseline=baseline, training=record))
 
 
 def _scaled(model: Model, outcomes: Outcomes, fetched: Fetched) -> Card:
