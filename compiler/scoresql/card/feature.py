@@ -9,6 +9,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from scoresql.card.base import Count, Flag, Frozen, Many, Name, Number, Text, Value, number_text, value_text
+from scoresql.errors import OptionError, listing
 from scoresql.support import cells
 from scoresql.support.kinds import ValueType as ValueType
 
@@ -248,6 +249,19 @@ class Feature(Frozen):
         lower = "(-inf" if bin.lower is None else opening + number_text(bin.lower)
         upper = "inf)" if bin.upper is None else number_text(bin.upper) + closing
         return f"{lower}, {upper}"
+
+    def find_bin(self, label: str) -> int:
+        """A bin by its printed label, by any one of its values, or as `missing` or `unseen`."""
+        labels = {self.label(bin): i for i, bin in enumerate(self.bins)}
+        labels |= {"missing": self.missing_index, "unseen": self.unseen_index}
+        for value, index in self.value_indexes.items():
+            labels.setdefault(_shown(value), index)
+        for known, index in labels.items():
+            if known == label or (self.ranges and known.replace(" ", "") == label.replace(" ", "")):
+                return index
+        if (index := self.text_index(label)) != self.other_index:
+            return index
+        raise OptionError(f"The feature {self.name!r} has no bin {label!r}. Choose from {listing(labels, 15)}.")
 
 
 def _shown(value: Value) -> str:

@@ -13,6 +13,8 @@ class DropReason(StrEnum):
 
     ROLE = "it is {}"
     EXCLUDED = "it was excluded"
+    NOT_INCLUDED = "it is not in the include list"
+    READS = "it is derived from {!r}, which is {}"
     TYPE = "it holds {}"
     CONSTANT = "it is constant"
     IDENTIFIER = "it looks like an identifier"

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from scoresql.card import Band, Card, Feature, Policy, Value
+from scoresql.card import Band, Card, Policy, Value
 from scoresql.card.arguments import takes_card
 from scoresql.card.base import Many, Name, Number, Text
 from scoresql.card.points import with_max_baselines, with_mean_baselines
@@ -149,7 +149,7 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason]) -> Card:
             # The feature's wording, such as "too high", would be false of a value that was not recognised.
             bins = [b if b.reason == feature.unseen_reason else b.replace(reason=None) for b in feature.bins]
             for label, own in reason.bins.items():
-                index = _find_bin(feature, label)
+                index = feature.find_bin(label)
                 bins[index] = bins[index].replace(reason=(code := own.code or f"{feature.name} {label}"))
                 word(code, own.text)
             feature = feature.replace(reason=reason.code, bins=bins)
@@ -157,20 +157,6 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason]) -> Card:
     card = card.replace(features=features)
     wording = {code: (wording | said)[code] for code in card.reason_codes if code in wording or code in said}
     return card.replace(reasons=card.reasons.replace(wording=wording))
-
-
-def _find_bin(feature: Feature, label: str) -> int:
-    """By its printed label, by any one of its values, or as `missing` or `unseen`."""
-    labels = {feature.label(bin): i for i, bin in enumerate(feature.bins)}
-    labels |= {"missing": feature.missing_index, "unseen": feature.unseen_index}
-    for value, index in feature.value_indexes.items():
-        labels.setdefault(feature.label(feature.bins[index].replace(values=[value], value_counts=())), index)
-    for known, index in labels.items():
-        if known == label or (feature.ranges and known.replace(" ", "") == label.replace(" ", "")):
-            return index
-    raise OptionError(
-        f"The feature {feature.name!r} has no bin {label!r}. Choose from {listing(labels, 15)}."
-    )
 
 
 def _with_baselines(card: Card, earlier: Card, asked: _Reasons, at_cutoff: Callable[[float], Card]) -> Card:

@@ -64,6 +64,8 @@ class Developed:
     candidates: tuple[Candidate, ...]
     dropped: dict[str, Dropped]
     rejects: RejectInference | None
+    barred: frozenset[str]
+    """The columns that may not be used at all, such as leaks, as against those that selection passed over."""
 
 
 def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
@@ -74,6 +76,7 @@ def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
     dropped = {each.name: each.dropped for each in screened if each.dropped}
     leaks, choice = _select_without_leaks(own, dropped, sample.known, spec)
     dropped |= leaks
+    barred = frozenset(dropped)
     if spec.rejects and choice.kept:
         choice = _select_with_rejects(choice, sample, spec, spec.rejects)
     dropped |= choice.dropped
@@ -99,7 +102,7 @@ def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
             if spec.rejects:
                 shifts = Scale(pdo=spec.scale.pdo).factor * (model.row_log_odds - before.row_log_odds)
                 effect = rejects.effect(sample, outcomes, shifts, spec.rejects)
-            return Developed(model, outcomes, screened, tuple(candidates), dropped, effect)
+            return Developed(model, outcomes, screened, tuple(candidates), dropped, effect, barred)
         dropped |= {each.name: model.unfitted[each.name] for each in leaving}
         features = [each for each in features if each not in leaving]
     raise DataError(no_features(_explained(dropped, own, [], outcomes, spec.selection)))

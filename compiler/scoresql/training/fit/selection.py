@@ -219,7 +219,7 @@ class Choice:
 def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: Spec) -> Choice:
     if not candidates:
         return Choice([], {}, 0, {}, np.arange(0))
-    rows = _search_rows([each.fine for each in candidates], outcomes)
+    rows = search_rows([each.fine for each in candidates], outcomes, _MOST_ROWS)
     # Class weights would change only the intercept, but make the tests too lenient.
     some = outcomes.as_sampled().take(rows)
     step("Selecting features")
@@ -229,14 +229,14 @@ def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: 
     return _without_ties(choice, rows, some) if spec.fit == "joint" and choice.kept else choice
 
 
-def _search_rows(fines: Sequence[FineClassing], outcomes: Outcomes) -> Positions:
-    """Sampling by outcome changes only a logistic model's intercept, so these rows need no weighting back."""
+def search_rows(fines: Sequence[FineClassing], outcomes: Outcomes, most: int) -> Positions:
+    """At most so many rows of each class. Sampling by outcome changes only a logistic model's intercept."""
     classes = [outcomes.bads > 0, (outcomes.bads == 0) & (outcomes.goods > 0)]
-    if max(among.sum() for among in classes) <= _MOST_ROWS:
+    if max(among.sum() for among in classes) <= most:
         return np.flatnonzero(outcomes.weights)
     weights = [] if outcomes.even else [outcomes.goods.round(6), outcomes.bads.round(6)]
     keys = row_keys([*weights, *(fine.codes for fine in fines)])
-    shares = [_MOST_ROWS / max(among.sum(), 1) for among in classes]
+    shares = [most / max(among.sum(), 1) for among in classes]
     if (classes[0] & (outcomes.goods > 0)).any():
         # Inferred outcomes are part good and part bad, so no class can be sampled by itself.
         shares = [min(shares)] * 2
