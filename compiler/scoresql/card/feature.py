@@ -261,7 +261,9 @@ class Feature(Frozen):
                 return index
         if (index := self.text_index(label)) != self.other_index:
             return index
-        raise OptionError(f"The feature {self.name!r} has no bin {label!r}. Choose from {listing(labels, 15)}.")
+        raise OptionError(
+            f"The feature {self.name!r} has no bin {label!r}. Choose from {listing(labels, 15)}."
+        )
 
 
 def _shown(value: Value) -> str:

@@ -14,7 +14,7 @@ class DropReason(StrEnum):
     ROLE = "it is {}"
     EXCLUDED = "it was excluded"
     NOT_INCLUDED = "it is not in the include list"
-    READS = "it is derived from {!r}, which is {}"
+    READS_OUTCOME = "it is derived from {!r}, which is {}"
     TYPE = "it holds {}"
     CONSTANT = "it is constant"
     IDENTIFIER = "it looks like an identifier"
@@ -179,6 +179,12 @@ class Override(Frozen):
     gini_cost: Number
     """The development Gini without this one override, less that with it. A gain is negative."""
     holdout_gini_cost: Number | None = None
+
+    @property
+    def setting(self) -> dict[str, JsonValue]:
+        """The entry of a spec that makes this override."""
+        place = self.model_dump(include={"feature", "segment", "bin"}, exclude_none=True)
+        return place | {"points": self.after, "reason": self.reason}
 
 
 class Segmentation(Frozen):

@@ -1,19 +1,21 @@
 """A trained card as a complete spec, to edit and train from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
 from scoresql.card import Card, Feature
 from scoresql.card.arguments import takes_card
+from scoresql.card.record import Override, Training
 from scoresql.errors import CardError
 from scoresql.support.names import printable
 
 if TYPE_CHECKING:
     # Writing a card's spec need not wait for NumPy and SciPy.
     from scoresql.training.binning.coarse import CoarseClassing
-    from scoresql.training.spec import Spec
+    from scoresql.training.measures import Scored
+    from scoresql.training.spec import FeatureSpec, SegmentSpec, Spec
 
 
 @takes_card
@@ -22,39 +24,101 @@ def to_spec(card: Card) -> str:
     if not card.training or not card.training.has_whole_spec:
         raise CardError("The card was not trained by scoresql, so it has no spec. Write one, and train.")
     content: dict[str, Any] = dict(card.training.spec)
-    sections = content.pop("features", {})
-    dropped = {each.name: each.dropped for each in card.training.candidates}
-    features = tomlkit.table(is_super_table=True)
-    for name, settings in sections.items():
-        section = tomlkit.item(settings)
-        if "groups" in settings:
-            section["groups"].multiline(True)
-        if reason := dropped.get(name):
-            section.value.item("use").comment(printable(reason))
-        features[name] = section
-    document = tomlkit.document()
-    document.update(content | {"features": features})
+    for key in content.keys() & {"exclusions", "derived"}:
+        content[key] = {name: _expression(text) for name, text in content[key].items()}
+    document = _with_features(tomlkit.document(), content | {"segments": None}, card.training)
+    if card.segments:
+        document["segments"] = segments = tomlkit.aot()
+        for settings, segment in zip(content["segments"], card.segments, strict=True):
+            segments.append(_with_features(tomlkit.table(), settings, segment.training))
     return tomlkit.dumps(document)
 
 
+def _expression(text: str) -> Any:
+    # TOML drops a line break that opens a string, and may change a carriage return.
+    return tomlkit.string(text, multiline="\n" in text and text == text.strip() and "\r" not in text)
+
+
+def _with_features(table: Any, settings: dict[str, Any], record: Training | None) -> Any:
+    """`table` with the settings, in which a comment says why each dropped column is out."""
+    dropped = {each.name: each.dropped for each in record.candidates} if record else {}
+    features = tomlkit.table(is_super_table=True)
+    for name, own in settings["features"].items():
+        section = tomlkit.item(own)
+        if "groups" in own:
+            section["groups"].multiline(True)
+        if own.get("use") is False and (reason := dropped.get(name)):
+            section.value.item("use").comment(printable(reason))
+        features[name] = section
+    table.update(
+        {key: value for key, value in settings.items() if value is not None} | {"features": features}
+    )
+    return table
+
+
+def sample_settings(spec: "Spec") -> dict[str, Any]:
+    """Those that say what a row's outcome and weight are."""
+    keys = {"target", "bad_value", "good_value", "weight", "rejects"}
+    settings: dict[str, Any] = _tidy(spec.model_dump(mode="json", include=keys, exclude_none=True))
+    return settings
+
+
 def complete_spec(
-    spec: "Spec", card: Card, features: Sequence["CoarseClassing"], dropped: Iterable[str]
+    spec: "Spec", parts: Sequence["Scored"], derived: dict[str, str], overrides: Sequence[Override]
 ) -> dict[str, Any]:
-    """Every setting, with the card's bins fixed, its features forced in and all other columns out."""
-    content = spec.model_dump(mode="json", exclude_none=True, exclude={"features"})
-    given = {
-        name: rules.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        for name, rules in spec.features.items()
-    }
-    sections = {}
-    for feature, classing in zip(card.features, features, strict=True):
-        fixed = {"use": True, **_fixed_bins(feature, classing)}
-        sections[feature.name] = fixed | given.get(feature.name, {}) | fixed
-    for name in dropped:
-        if name not in spec.roles and name not in spec.exclude:
-            sections[name] = given.get(name, {}) | {"use": False}
-    tidy: dict[str, Any] = _tidy(content | {"features": sections})
+    """Every setting, with the card's bins fixed, its features forced in and all other columns out.
+
+    Crosses and suggested ratios become ordinary derived features, which `derived` holds with the rest.
+    """
+    content = spec.model_dump(mode="json", exclude_none=True, exclude={"features", "segments", "overrides"})
+    content["derived"], content["selection"]["suggest_ratios"] = derived, False
+    content = {key: value for key, value in content.items() if value != {}}
+    if spec.weight:
+        # With fewer columns read, the weights could be taken differently.
+        content["sample"]["weights"] = (
+            "counts" if parts[0].developed.sample.weights_are_counts else "relative"
+        )
+    sections = [
+        _sections(given.features, part, scored, derived)
+        for given, part, scored in zip(spec.segments or [spec], spec.parts, parts, strict=True)
+    ]
+    content["features"] = _given(spec.features) if spec.segments else sections[0]
+    if spec.segments:
+        content["segments"] = [_segment(*each) for each in zip(spec.segments, sections, strict=True)]
+    if overrides:
+        content["overrides"] = [each.setting for each in overrides]
+    tidy: dict[str, Any] = _tidy(content)
     return tidy
+
+
+def _segment(segment: "SegmentSpec", sections: dict[str, Any]) -> dict[str, Any]:
+    given = segment.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"features"})
+    given.get("selection", {}).pop("suggest_ratios", None)
+    return {key: value for key, value in given.items() if value or key == "include"} | {"features": sections}
+
+
+def _given(features: Mapping[str, "FeatureSpec"]) -> dict[str, dict[str, Any]]:
+    return {
+        name: rules.model_dump(mode="json", exclude_unset=True, exclude_none=True, exclude={"cross"})
+        for name, rules in features.items()
+    }
+
+
+def _sections(
+    features: Mapping[str, "FeatureSpec"], spec: "Spec", part: "Scored", derived: Iterable[str]
+) -> dict[str, Any]:
+    """One part's sections: those that were given as `features`, completed from its card."""
+    given, sections = _given(features), {}
+    for feature, classing in zip(part.card.features, part.developed.model.features, strict=True):
+        rules, fixed = classing.fine.rules, {"use": True, **_fixed_bins(feature, classing)}
+        section = sections[feature.name] = fixed | given.get(feature.name, {}) | fixed
+        section.pop("automatic", None)
+        if fixed.keys() & {"cuts", "groups"} and not rules.is_by_hand:
+            section["automatic"] = type(rules)(cuts=fixed.get("cuts"), groups=fixed.get("groups")).checksum
+    for name in (*part.developed.dropped, *derived):
+        if name not in sections and name not in spec.roles and not spec.left_out(name):
+            sections[name] = given.get(name, {}) | {"use": False}
+    return sections
 
 
 def _fixed_bins(feature: Feature, classing: "CoarseClassing") -> dict[str, Any]:

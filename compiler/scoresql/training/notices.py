@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scoresql.card.record import Dropped, DropReason, Performance
+from scoresql.card.record import Dropped, DropReason, Training
 from scoresql.errors import listing
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI
 from scoresql.training.binning.coarse import CoarseClassing, against_direction
-from scoresql.training.binning.fine import Screened
+from scoresql.training.binning.fine import Screened, is_protected
+from scoresql.training.derived import Checked
 from scoresql.training.sample import Sample
 from scoresql.training.spec import Spec
 
@@ -109,18 +110,43 @@ def _about_bins(classing: CoarseClassing, spec: Spec) -> list[str]:
     return notices
 
 
-def about_performance(development: Performance, holdout: Performance | None, sample: Sample) -> list[str]:
-    notices, known = [], sample.known
+def about_size(sample: Sample) -> list[str]:
+    known = sample.known
     rarer = min(known.bad_rate, 1 - known.bad_rate) * known.total * known.weight_scale
-    if rarer < _FEW_OF_A_CLASS:
-        notice = f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain."
-        notices.append(notice if sample.weights_are_counts else f"{notice} {_IF_COUNTS}")
+    notice = f"The rarer class is worth only {rarer:.0f} rows, so the points are very uncertain."
+    if rarer >= _FEW_OF_A_CLASS:
+        return []
+    return [notice if sample.weights_are_counts else f"{notice} {_IF_COUNTS}"]
+
+
+def about_performance(record: Training) -> list[str]:
+    notices, development, holdout = [], record.development, record.holdout
+    assert development
     if (gini := (holdout or development).gini) < WEAK_GINI:
         notices.append(f"The card separates goods from bads only weakly: its Gini is {gini:.2f}.")
     if holdout and development.gini - holdout.gini > GINI_FALL:
         notices.append(
             f"Gini falls from {development.gini:.2f} in development to {holdout.gini:.2f} on the holdout. "
             "The card may be overfitted, or the population may have changed."
+        )
+    return notices
+
+
+def about_segments(records: Mapping[str, Training], checked: Checked, spec: Spec) -> list[str]:
+    """Each segment's notices under its name, but only once those that all of them have."""
+    first, *others = (record.notices for record in records.values())
+    notices = [notice for notice in first if all(notice in own for own in others)]
+    notices += [
+        f"In the segment {name!r}: {notice}"
+        for name, record in records.items()
+        for notice in record.notices
+        if notice not in notices
+    ]
+    reads = checked.scope.reads(checked.conditions)
+    if names := [name for name in (*reads.columns, *reads.derived) if is_protected(name, spec)]:
+        notices.append(
+            f"The segments depend on protected characteristics, so the scores do too: {listing(names)}. "
+            "Check that the law allows it."
         )
     return notices
 

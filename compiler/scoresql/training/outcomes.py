@@ -1,7 +1,9 @@
 """The weight of each row as a good and as a bad."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +75,15 @@ class Outcomes:
             return self
         shares = self.observations / self.weights.clip(1e-300)
         return self.scaled(*(float(side @ shares / side.sum()) for side in (self.goods, self.bads)))
+
+
+def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def pooled(parts: Sequence[Outcomes]) -> Outcomes:
+    """The rows of several samples, one after another, to be counted but not fitted."""
+    return Outcomes(concatenated([each.goods for each in parts]), concatenated([each.bads for each in parts]))
 
 
 def sums(codes: NDArray[np.integer], amounts: Floats, size: int = 0) -> Floats:

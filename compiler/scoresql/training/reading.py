@@ -1,7 +1,8 @@
-"""Fetching the columns that training needs as numbers, flags or categories, and telling goods from bads."""
+"""Fetching the rows and columns that training needs, and telling goods from bads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -9,20 +10,25 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.card import Value
+from scoresql.card.expressions.scope import ANY_TYPE
+from scoresql.card.expressions.tree import Expression, Type
+from scoresql.card.record import Dropped
 from scoresql.codegen.writer import joined, render
-from scoresql.data.classifier import classify
-from scoresql.data.dataset import Dataset, Need
+from scoresql.data.dataset import Dataset
 from scoresql.data.tables import Table
-from scoresql.errors import DataError, OptionError, listing
+from scoresql.errors import DataError, OptionError, listing, rows_text
 from scoresql.sample.arrow import read_target
 from scoresql.sample.definition import Definition, plain_value
 from scoresql.sample.rows import check_sample
 from scoresql.sample.sql import target_text
 from scoresql.support.cells import MISSING_WORDS, Percent
-from scoresql.support.columns import Column, Floats, as_flags
+from scoresql.support.columns import Column, Floats
 from scoresql.support.kinds import DATE_KINDS
 from scoresql.support.progress import inform, step
-from scoresql.training.spec import FeatureSpec, Spec
+from scoresql.training.columns import stored_type, typed_columns, unread
+from scoresql.training.derived import Checked, Expressions, type_of
+from scoresql.training.names import stored_names, with_stored_names
+from scoresql.training.spec import Spec
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,15 @@ class Fetched:
     spec: Spec
     """With every column named as the data names it, and the bad value settled."""
     names: list[str]
-    """The candidate features, excluded ones too."""
+    """The candidate features: columns, excluded ones too, and then derived features and crosses."""
     columns: dict[str, Column]
-    """A date, or a column of another type that no feature takes, is all NULL unless the holdout uses it."""
+    """Raw columns, without the excluded rows. A date is all NULL unless the holdout or an expression uses it."""
+    types: dict[str, Type | None]
+    """That of every column of the data, where it is known."""
+    checked: Checked
+    """The derived features, and the segments' conditions."""
+    excluded: dict[str, int]
+    """The rows that each exclusion took."""
     bad: Floats
     """1 for bad, 0 for good and NaN for no outcome."""
     unnamed: NDArray[np.bool_]
@@ -40,130 +52,135 @@ class Fetched:
     good_values: list[Value]
     goods_share: float
     """The share of the goods that came back from a database."""
+    unfetched_goods: int
     percentages: dict[str, Percent | None]
-    """The columns that were written as percentages, and how those were read."""
-    strays: dict[str, str]
-    """The columns of numbers that have a word in them, with that word and its place."""
+    unusable: dict[str, Dropped]
+    """Both are as in `Typed`."""
+
+
+def rows_of(columns: Mapping[str, Column], rows: NDArray[np.bool_]) -> dict[str, Column]:
+    if rows.all():
+        return dict(columns)
+    mask = pa.array(rows)
+    return {name: column.filter(mask) for name, column in columns.items()}
 
 
 def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     """`only` names the candidate features, if not every column is one."""
-    spec = _with_stored_names(dataset, spec)
-    definition = Definition(spec.target, spec.bad_value, spec.good_value)
-    target, share = str(spec.target), spec.sample.goods_share or 1.0
+    spec = with_stored_names(dataset, spec)
+    definition, target = Definition(spec.target, spec.bad_value, spec.good_value), str(spec.target)
     others = [name for name in dataset.names if name and name != target]
-    names = list(dict.fromkeys(dataset.stored(only).values())) or others
+    names = list(dict.fromkeys(stored_names(dataset, spec, only).values()))
+    names = names or [*others, *spec.derived, *spec.crosses]
+    expressions, exclusions = _expressions(spec), _exclusions(spec)
+    inputs, exclusion_inputs = _inputs(dataset, spec, expressions, exclusions)
+    # Exclusions are counted in memory, so they need every row.
+    share = (isinstance(dataset, Table) and not exclusions and spec.sample.goods_share) or 1.0
     # A random choice of rows reads their content, and must not shift when a feature is left out.
-    random = (spec.holdout and not spec.holdout.column) or (share < 1 and not isinstance(dataset, Table))
-    used = [
-        name
-        for name in others
-        if name in spec.roles
-        or (name not in spec.exclude and (random or (name in names and spec.feature(name).use is not False)))
-    ]
+    random = (spec.holdout and not spec.holdout.column) or (spec.sample.goods_share or 1) < share
+
+    def is_candidate(name: str) -> bool:
+        return any(
+            not part.left_out(name) and (random or (name in names and part.feature(name).use is not False))
+            for part in (spec, *spec.parts)
+        )
+
+    used = [name for name in others if name in spec.roles or is_candidate(name)]
+    goods = 0
     if isinstance(dataset, Table) and share < 1:
-        dataset = _with_fewer_goods(dataset, definition, spec)
-    else:
-        share = 1.0
+        dataset, goods = _with_fewer_goods(dataset, definition, spec)
     step("Reading the data")
-    columns, percentages, strays = _typed_columns(dataset, spec, used)
-    outcomes = columns.pop(target)
-    bad, bad_value, good_values = _read_target(outcomes, definition)
-    spec, unnamed = spec.replace(bad_value=bad_value), _unnamed(outcomes, bad)
-    return Fetched(spec, names, columns, bad, unnamed, good_values, share, percentages, strays)
-
-
-def _with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
-    if spec.target is None:
-        raise OptionError("No target is named. Give the outcome column with --target (target=).")
-    stored = dataset.stored([*spec.roles, *spec.exclude, *(spec.protected or ()), *spec.features])
-    # This refuses a name that two columns share.
-    dataset.stored(dataset.names)
-    features = {stored[name]: rules for name, rules in spec.features.items()}
-    if len(features) < len(spec.features):
-        raise OptionError("The spec has two sections for one feature, spelt differently. Remove one.")
-    holdout, rejects = spec.holdout, spec.rejects
-    spec = spec.replace(
-        target=stored[spec.target],
-        weight=stored.get(spec.weight or ""),
-        exclude=list(dict.fromkeys(stored[name] for name in spec.exclude)),
-        protected=spec.protected and [stored[name] for name in spec.protected],
-        holdout=holdout and holdout.replace(column=stored.get(holdout.column or "")),
-        rejects=rejects and rejects.replace(accepted=stored.get(rejects.accepted or "")),
-        features=features,
-    )
-    if spec.weight == spec.target:
-        raise OptionError(f"{spec.target!r} cannot be both the target and the weight. Name another weight.")
-    for name, rules in features.items():
-        if rules.use and (name in spec.roles or name in spec.exclude):
-            raise OptionError(
-                f"The spec forces {name!r} in, but it is {spec.roles.get(name, 'excluded')}. Do only one."
-            )
-    return spec
-
-
-def _typed_columns(
-    dataset: Dataset, spec: Spec, used: list[str]
-) -> tuple[dict[str, Column], dict[str, Percent | None], dict[str, str]]:
-    """The target and the `used` columns, and the `percentages` and `strays` among them."""
-    time, kinds = spec.holdout and spec.holdout.column, {name: dataset.type_of(name).kind for name in used}
+    kinds = {name: dataset.type_of(name).kind for name in filter(None, dataset.names)}
     read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
-    read.append(str(spec.target))
-    columns = dict(zip(read, dataset.cells(read, dict.fromkeys(read, "stored")), strict=True))
-    texts = [name for name in used if kinds[name] == "text"]
-    contents = {name: "number" if name == spec.weight else _declared(spec.feature(name)) for name in texts}
-    verdicts = classify({name: columns[name] for name in texts if not contents[name]})
-    contents |= {name: verdict.content for name, verdict in verdicts.items()}
-    columns |= {name: each.categories for name, each in verdicts.items() if each.categories is not None}
-    strays = {
-        name: dataset.place(name, verdict.stray)
-        for name, verdict in verdicts.items()
-        if verdict.stray and spec.feature(name).use is None and not spec.feature(name).type
+    read = list(dict.fromkeys([*read, *inputs]))
+    wanted = list(dict.fromkeys([*read, *chain(*exclusion_inputs), target]))
+    cells = dict(zip(wanted, dataset.cells(wanted, dict.fromkeys(wanted, "stored")), strict=True))
+    if not len(cells[target]):
+        raise DataError("The data has no rows. Check the file or the table.")
+    excluded = {}
+    for name, exclusion, reads in zip(spec.exclusions, exclusions, exclusion_inputs, strict=True):
+        cells, excluded[name] = _without(dataset, cells, exclusion, reads)
+
+    typed = typed_columns(dataset, spec, {name: cells[name] for name in read}, expressions, inputs)
+    bad, bad_value, good_values = _read_target(cells[target], definition)
+    columns = typed.columns | {
+        name: unread(len(bad), None if kinds[name] in DATE_KINDS else dataset.type_of(name).name)
+        for name in used
+        if name not in read
     }
-
-    needs: dict[str, Need] = {name: "number" for name in texts if contents[name] == "number"}
-    for name in needs.keys() - spec.roles if isinstance(dataset, Table) else ():
-        # A card must be able to score the table that it was trained on.
-        dataset.check_readable(name)
-    percentages = {n: dataset.percent_unit(n, "number") for n in needs if _has_percentages(columns[n])}
-    if time in texts and time not in needs:
-        needs[str(time)] = "date"
-    columns = dataset.converted(columns, dataset.conversions(needs))
-    rows = len(columns[read[-1]])
-    for name in used:
-        if contents.get(name) == "boolean":
-            flags = as_flags(columns[name], name)
-            columns[name] = pa.chunked_array([pa.array(flags == 1, mask=flags != flags)])
-        elif name != time and (contents.get(name) == "date" or kinds[name] in DATE_KINDS):
-            columns[name] = pa.chunked_array([pa.nulls(rows, pa.date32())])
-        elif name not in columns or contents.get(name) == "time":
-            held = "times of day" if name in columns else dataset.type_of(name).name
-            columns[name] = pa.chunked_array([pa.nulls(rows, pa.opaque(pa.null(), held, ""))])
-        elif kinds[name] == "decimal" and columns[name].type == pa.string():
-            # A decimal too long for Arrow arrives as its digits.
-            columns[name] = columns[name].cast(pa.float64())
-    return columns, percentages, strays
+    types = {name: type_of(columns[name]) if name in columns else stored_type(kinds[name]) for name in kinds}
+    return Fetched(
+        spec=spec.replace(bad_value=bad_value),
+        names=names,
+        columns=columns,
+        types=types | dict.fromkeys(typed.unusable.keys() - inputs),
+        checked=typed.checked,
+        excluded=excluded,
+        bad=bad,
+        unnamed=_unnamed(cells[target], bad),
+        good_values=good_values,
+        goods_share=share,
+        unfetched_goods=goods and goods - int((bad == 0).sum()),
+        percentages=typed.percentages,
+        unusable=typed.unusable,
+    )
 
 
-def _declared(rules: FeatureSpec) -> str | None:
-    """What the spec says that a column of text holds."""
-    if rules.type == "numeric" or rules.cuts is not None:
-        return "number"
-    return "text" if any(isinstance(value, str) for group in rules.groups or () for value in group) else None
+def _expressions(spec: Spec) -> Expressions:
+    """The derived features and the segments' conditions."""
+    conditions = [Expression(s.when, f"the segment {s.name!r}", "boolean") for s in spec.segments if s.when]
+    return Expressions(spec.derived, list(spec.derived), conditions)
 
 
-def _has_percentages(text: Column) -> bool:
-    text = text.cast(pa.large_string()) if pa.types.is_dictionary(text.type) else text
-    return bool(pc.any(pc.match_substring(text, "%")).as_py())
+def _exclusions(spec: Spec) -> list[Expressions]:
+    return [
+        Expressions(spec.derived, (), [Expression(text, f"the exclusion {name!r}", "boolean")])
+        for name, text in spec.exclusions.items()
+    ]
 
 
-def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> Table:
+def _inputs(
+    dataset: Dataset, spec: Spec, expressions: Expressions, exclusions: Sequence[Expressions]
+) -> tuple[list[str], list[list[str]]]:
+    """The columns that the card's expressions and crosses read, and those that each exclusion reads.
+
+    No cell has been read yet, so a mistake shows at once. Their types are settled later.
+    """
+    types = {name: () if dataset.type_of(name).kind == "other" else ANY_TYPE for name in dataset.names}
+    checked = expressions.checked(types)
+    for segment, condition in zip(spec.segments, checked.conditions, strict=False):
+        for name in set(checked.scope.reads([condition]).columns) & set(spec.outcome_columns):
+            raise OptionError(
+                f"The segment {segment.name!r} reads {name!r}, which is {spec.roles[name]}, and is not known "
+                "when an applicant is scored. Define it by other columns."
+            )
+    fields = [name for name in chain(*spec.crosses.values()) if types.get(name)]
+    return [*checked.inputs, *fields], [list(each.checked(types).inputs) for each in exclusions]
+
+
+def _without(
+    dataset: Dataset, cells: dict[str, Column], exclusion: Expressions, inputs: list[str]
+) -> tuple[dict[str, Column], int]:
+    """The rows that an exclusion leaves, and how many it takes. Only the cells that are left are ever judged."""
+    typed = typed_columns(dataset, Spec(), {name: cells[name] for name in inputs}, exclusion, inputs)
+    # Any column tells the evaluator the number of rows, should the condition read none.
+    taken = typed.checked.evaluator(cells | typed.columns).truth(typed.checked.conditions[0]).true
+    if taken.all():
+        raise DataError(
+            f"No row is left after {exclusion.conditions[0].title}, which takes {rows_text(len(taken))}. "
+            "An exclusion's condition says which rows to leave out, so check that it is not the reverse."
+        )
+    return rows_of(cells, ~taken), int(taken.sum())
+
+
+def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> tuple[Table, int]:
+    """The table with a share of its goods, and the goods that it had."""
     target, writer = str(spec.target), table.engine.writer
     relation = table.relation({}, [target])
-    outcomes, _ = check_sample(table.engine.database, relation, definition)
+    outcomes, rows = check_sample(table.engine.database, relation, definition)
     goods, row = [text for text, bad in outcomes.items() if not bad], writer.quoted("scoresql_row")
     if not goods:
-        return table
+        return table, 0
     sql = render(
         "fewer_goods",
         table=table.sql,
@@ -175,7 +192,7 @@ def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> Table
         share=writer.number(spec.sample.goods_share or 1),
         seed=writer.text(str(spec.sample.seed)),
     )
-    return replace(table, sql=sql)
+    return replace(table, sql=sql), sum(rows[text] for text in goods)
 
 
 def _unnamed(column: Column, bad: Floats) -> NDArray[np.bool_]:
@@ -189,8 +206,6 @@ def _unnamed(column: Column, bad: Floats) -> NDArray[np.bool_]:
 def _read_target(column: Column, definition: Definition) -> tuple[Floats, Value | list[Value], list[Value]]:
     """Each row's outcome, the bad value or values, and the good ones."""
     target = definition.target
-    if not len(column):
-        raise DataError("The data has no rows. Check the file or the table.")
     rows, outcomes = read_target(column, definition)
     bads, goods = (sorted(value for value in outcomes if outcomes[value] is side) for side in (True, False))
     if not bads or not goods:

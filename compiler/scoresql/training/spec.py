@@ -87,7 +87,8 @@ class FeatureSpec(Binning):
             "a numeric feature has no other bin": self.other and (self.type == "numeric" or self.cuts),
             "a value is listed more than once in groups and special": len(set(listed)) != len(listed),
             "give missing or missing_as, not both": self.missing_as is not None and self.missing != "own",
-            "a cross needs two different fields": self.cross and folded(self.cross[0]) == folded(self.cross[1]),
+            "a cross needs two different fields": self.cross
+            and folded(self.cross[0]) == folded(self.cross[1]),
             "a cross has categories, so put cuts on its fields": self.cross
             and (self.cuts is not None or self.type == "numeric"),
         }
@@ -231,7 +232,9 @@ class Spec(Section):
                     f"segment {segment.name!r}: each needs a `when` but the last, which takes the other rows"
                 )
             if any(rules.cross for rules in segment.features.values()):
-                raise ValueError(f"segment {segment.name!r}: a cross goes in [features.NAME], for all segments")
+                raise ValueError(
+                    f"segment {segment.name!r}: a cross goes in [features.NAME], for all segments"
+                )
         for override in self.overrides:
             if override.segment not in (None, *names):
                 hint = suggestion(str(override.segment), names) if names else "Remove it."
@@ -260,6 +263,11 @@ class Spec(Section):
         )
 
     @property
+    def without_inference(self) -> "Spec":
+        """The flag of accepted applicants then has no role, but is still no candidate."""
+        return self.replace(rejects=None, exclude=(*self.exclude, *self.outcome_columns))
+
+    @property
     def crosses(self) -> dict[str, tuple[str, ...]]:
         return {name: rules.cross for name, rules in self.features.items() if rules.cross}
 
@@ -267,7 +275,9 @@ class Spec(Section):
         """Why `exclude` or `include` keeps a column from being a candidate, if one does."""
         if name in self.exclude:
             return DropReason.EXCLUDED
-        included = self.include is None or name in self.include or name in self.derived or name in self.crosses
+        included = (
+            self.include is None or name in self.include or name in self.derived or name in self.crosses
+        )
         return None if included else DropReason.NOT_INCLUDED
 
     @property
@@ -280,6 +290,11 @@ class Spec(Section):
             (self.target, "the target"),
         ]
         return {name: role for name, role in roles if name}
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        """Those that are not known when an applicant is scored."""
+        return [name for name in (self.target, self.rejects and self.rejects.accepted) if name]
 
     def feature(self, name: str) -> FeatureSpec:
         """The settings of one feature, with `binning` filling in what its own section leaves out."""

@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.special import betainc
 
-from scoresql.card import Bin, Feature, Value
+from scoresql.card import Bin, Feature
 from scoresql.errors import OptionError
 from scoresql.scoring.bins import Indexes, bin_indexes
 from scoresql.support.columns import Floats
@@ -117,18 +117,20 @@ class CoarseClassing:
         sources = np.where(self.is_estimated, np.arange(len(self.counts)), NEUTRAL)
         if len(own := np.flatnonzero(self.is_estimated)):
             sources[self.takes_worst] = own[self._own_woe[own].round(9).argmin()]
-        if (value := self.fine.rules.missing_as) is not None:
-            sources[self.lookup[self.fine.feature.missing_index]] = sources[
-                self.lookup[self._fine_bin(value)]
-            ]
+        if (shared := self.missing_as_bin) is not None:
+            sources[self.lookup[self.fine.feature.missing_index]] = sources[shared]
         return sources
 
-    def _fine_bin(self, value: Value) -> int:
-        feature = self.fine.feature
+    @property
+    def missing_as_bin(self) -> int | None:
+        """The bin whose points NULL shares, if the spec names one."""
+        feature, value = self.fine.feature, self.fine.rules.missing_as
+        if value is None:
+            return None
         column = pa.chunked_array([typed([value], feature.type, self.name)])
         if (index := int(bin_indexes(feature, column)[0])) >= feature.missing_index:
             raise OptionError(f"{self.name!r} has no category {value!r} for missing_as. Name one of its own.")
-        return index
+        return int(self.lookup[index])
 
     @cached_property
     def woe(self) -> Floats:

@@ -88,17 +88,32 @@ def screen(sample: Sample, names: list[str], spec: Spec, outcomes: Outcomes) -> 
     def one(name: str) -> Screened:
         if name in spec.roles:
             return Screened(name, dropped=DropReason.ROLE.given(spec.roles[name]))
-        if name in spec.exclude or spec.feature(name).use is False:
-            return Screened(name, dropped=DropReason.EXCLUDED.given())
-        if name in sample.strays:
-            return Screened(name, dropped=DropReason.STRAY_WORD.given(sample.strays[name]))
+        if reason := spec.left_out(name) or (spec.feature(name).use is False and DropReason.EXCLUDED):
+            return Screened(name, dropped=reason.given())
+        if dropped := sample.unusable.get(name) or _reads_outcome(name, sample, spec):
+            return Screened(name, dropped=dropped)
         step(f"Binning {name}")
         try:
-            return _screened(name, sample.columns[name], spec, outcomes)
+            return _screened(name, sample, spec, outcomes)
         except ValidationError as error:
             raise OptionError(f"Cannot bin {name!r}: {first_problem(error)}. Correct its spec.") from None
 
     return each_of(one, names, len(outcomes.goods))
+
+
+def _reads_outcome(name: str, sample: Sample, spec: Spec) -> Dropped | None:
+    for source in (each for each in sample.sources.get(name, ()) if each in spec.outcome_columns):
+        dropped = DropReason.READS_OUTCOME.given(source, spec.roles[source])
+        if spec.feature(name).use:
+            raise OptionError(
+                f"The spec forces {name!r} in, but {dropped.text}. Derive it from other columns."
+            )
+        return dropped
+    return None
+
+
+def is_protected(name: str, spec: Spec) -> bool:
+    return spec.protected != () and (name in (spec.protected or ()) or screening.named_as_protected(name))
 
 
 def _feature_type(name: str, column: Column, rules: FeatureSpec) -> ValueType | None:
@@ -125,8 +140,8 @@ def typed(values: Sequence[Value], kind: ValueType, name: str) -> tuple[Value, .
     raise OptionError(f"The spec gives {name!r} the values {list(values)}, but it is a {kind}. Correct them.")
 
 
-def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Screened:
-    rules = spec.feature(name)
+def _screened(name: str, sample: Sample, spec: Spec, outcomes: Outcomes) -> Screened:
+    column, rules = sample.columns[name], spec.feature(name)
     if (kind := _feature_type(name, column, rules)) is None:
         reason = DropReason.DATE if pa.types.is_temporal(column.type) else DropReason.TYPE
         return Screened(name, dropped=reason.given(str(getattr(column.type, "type_name", column.type))[:60]))
@@ -166,10 +181,7 @@ def _screened(name: str, column: Column, spec: Spec, outcomes: Outcomes) -> Scre
         fine = _without_missing_bin(fine)
     if np.count_nonzero(fine.goods + fine.bads) == 1 and len(profile.values) < 2 and not rules.use:
         return Screened(name, dropped=DropReason.CONSTANT.given())
-    protected = spec.protected != () and (
-        name in (spec.protected or ()) or screening.named_as_protected(name)
-    )
-    if protected and not rules.use:
+    if any(is_protected(each, spec) for each in (name, *sample.sources.get(name, ()))) and not rules.use:
         return Screened(name, fine, DropReason.PROTECTED.given())
     if (leaks := _leaks(fine, profile)) and not rules.use:
         return Screened(name, fine, DropReason.LEAKAGE.given())

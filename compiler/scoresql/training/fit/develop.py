@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from scoresql.card import Scale
-from scoresql.card.record import Candidate, Coefficient, Dropped, DropReason, RejectInference
+from scoresql.card.record import Candidate, Coefficient, Dropped, DropReason
 from scoresql.errors import DataError
 from scoresql.scoring.bins import Indexes
 from scoresql.support.columns import Floats
@@ -57,24 +57,25 @@ class Model:
 
 @dataclass(frozen=True)
 class Developed:
+    sample: Sample
     model: Model
     outcomes: Outcomes
     """Those that the model was fitted to: the known ones, and any that were inferred."""
     screened: list[Screened]
     candidates: tuple[Candidate, ...]
     dropped: dict[str, Dropped]
-    rejects: RejectInference | None
+    shifts: Floats
+    """How far reject inference moved each row's score."""
     barred: frozenset[str]
     """The columns that may not be used at all, such as leaks, as against those that selection passed over."""
 
 
-def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
+def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
     """Choose features and bins, then fit them to every row until no feature breaks a limit."""
-    screened = screen(sample, names, spec, sample.known)
     step("Finding bins")
     own = {each.name: univariate_classing(each.fine) for each in screened if each.fine}
     dropped = {each.name: each.dropped for each in screened if each.dropped}
-    leaks, choice = _select_without_leaks(own, dropped, sample.known, spec)
+    leaks, choice = _select_without_leaks(own, dropped, sample, spec)
     dropped |= leaks
     barred = frozenset(dropped)
     if spec.rejects and choice.kept:
@@ -97,39 +98,35 @@ def develop(sample: Sample, names: list[str], spec: Spec) -> Developed:
             dropped = _explained(dropped, own, features, outcomes, spec.selection)
             ivs = {name: round(each.iv, 6) for name, each in own.items()}
             texts = {name: why.text for name, why in dropped.items()}
+            names = (each.name for each in screened)
             candidates = (Candidate(name=name, iv=ivs.get(name), dropped=texts.get(name)) for name in names)
-            effect = None
+            shifts = np.broadcast_to(0.0, len(outcomes.goods))
             if spec.rejects:
                 shifts = Scale(pdo=spec.scale.pdo).factor * (model.row_log_odds - before.row_log_odds)
-                effect = rejects.effect(sample, outcomes, shifts, spec.rejects)
-            return Developed(model, outcomes, screened, tuple(candidates), dropped, effect, barred)
+            return Developed(sample, model, outcomes, screened, tuple(candidates), dropped, shifts, barred)
         dropped |= {each.name: model.unfitted[each.name] for each in leaving}
         features = [each for each in features if each not in leaving]
     raise DataError(no_features(_explained(dropped, own, [], outcomes, spec.selection)))
 
 
 def _select_without_leaks(
-    own: dict[str, CoarseClassing], dropped: dict[str, Dropped], outcomes: Outcomes, spec: Spec
+    own: dict[str, CoarseClassing], dropped: dict[str, Dropped], sample: Sample, spec: Spec
 ) -> tuple[dict[str, Dropped], Choice]:
     """Select again for as long as the model shows leakage. The further leaks come first in the result."""
     alone = [name for name, why in dropped.items() if why.reason is DropReason.LEAKAGE]
     optional = [name for name, each in own.items() if name not in dropped and not each.fine.rules.use]
     leaks: dict[str, Dropped] = {}
     while True:
-        leaks = related_leaks([*alone, *leaks], optional) | leaks
+        leaks = related_leaks([*alone, *leaks], optional, sample.sources) | leaks
         candidates = [each for name, each in own.items() if name not in dropped and name not in leaks]
-        choice = select_features(candidates, outcomes, spec)
-        if not (found := joint_leaks(choice, outcomes)):
+        choice = select_features(candidates, sample.known, spec)
+        if not (found := joint_leaks(choice, sample.known)):
             return leaks, choice
         leaks |= found
 
 
 def _select_with_rejects(choice: Choice, sample: Sample, spec: Spec, rules: Rejects) -> Choice:
     """Bins and features chosen again, on the outcomes that `choice` infers for all applicants."""
-    if not sample.rejects.any():
-        raise DataError(
-            "Every reject falls in the holdout. Move its start, or remove [rejects] from the spec."
-        )
     before = fit(choice.kept, sample.known, spec)
     outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, rules)
     again = screen(sample, [each.name for each in choice.candidates], spec, outcomes)

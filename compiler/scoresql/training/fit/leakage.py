@@ -1,6 +1,6 @@
 """Finding columns from after the outcome that pass the test of each column by itself."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -70,8 +70,14 @@ def _suspect_discriminant(choice: Choice, outcomes: Outcomes) -> dict[CoarseClas
     return dict(zip(numeric, parts, strict=True)) if found and found.gini >= LEAKAGE_GINI else {}
 
 
-def related_leaks(leaks: Iterable[str], names: Collection[str]) -> dict[str, Dropped]:
-    """Once one column of repayments has proved to be from after the outcome, the others are taken to be."""
+def related_leaks(
+    leaks: Collection[str], names: Collection[str], sources: Mapping[str, Sequence[str]]
+) -> dict[str, Dropped]:
+    """Once one column of repayments has proved to be from after the outcome, the others are taken to be.
+
+    So is a feature whose `sources` include a leak.
+    """
     proven = next(filter(named_as_repayment, leaks), None)
-    related = filter(named_as_repayment, names) if proven else ()
-    return dict.fromkeys(related, DropReason.RELATED_LEAKAGE.given(proven))
+    related = dict.fromkeys(filter(named_as_repayment, names) if proven else (), proven)
+    derived = {name: each for name in names for each in sources.get(name, ()) if each in (*leaks, *related)}
+    return {name: DropReason.RELATED_LEAKAGE.given(leak) for name, leak in (related | derived).items()}

@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri
 
+from scoresql.card import Feature
 from scoresql.support.columns import Floats, as_numbers
 from scoresql.support.progress import step
-from scoresql.training.binning.fine import FineClassing
 from scoresql.training.fit.develop import Developed
 from scoresql.training.fit.regression import logit_derivatives, newton_fit, row_derivatives
 from scoresql.training.fit.selection import search_rows
 from scoresql.training.outcomes import Outcomes, Positions, sums
-from scoresql.training.sample import Sample
 
 _MOST_RATIOS = 3  # More would be hard to defend to a validator.
 _MOST_COLUMNS = 70  # The pairs grow with the square of this.
@@ -33,8 +32,8 @@ _FALSE_ALARMS = 0.01  # The chance that some ratio passes where none adds anythi
 
 
 class Ratio(NamedTuple):
-    numerator: FineClassing
-    denominator: FineClassing
+    numerator: Feature
+    denominator: Feature
 
 
 class _Residuals(NamedTuple):
@@ -47,16 +46,16 @@ class _Residuals(NamedTuple):
     information: Floats
 
 
-def find_ratios(sample: Sample, developed: Developed) -> list[Ratio]:
+def find_ratios(developed: Developed) -> list[Ratio]:
     """The few ratios that pass a score test, with a Bonferroni correction for the pairs that were tried."""
     step("Searching for ratios")
-    amounts = _amounts(sample, developed)
+    amounts = _amounts(developed)
     if not (pairs := _pairs(amounts)):
         return []
-    scanned = _residuals(developed, sample.known, min(_SCAN_VALUES // len(pairs), _MOST_ROWS))
+    scanned = _residuals(developed, min(_SCAN_VALUES // len(pairs), _MOST_ROWS))
     ranks = np.argsort(-_scan(pairs, amounts, scanned).round(6), kind="stable")
     needed = chdtri(1, _FALSE_ALARMS / (_TESTS_PER_PAIR * max(len(pairs), _LEAST_PAIRS)))
-    residuals = _residuals(developed, sample.known, _MOST_ROWS)
+    residuals = _residuals(developed, _MOST_ROWS)
     waiting, design = [pairs[i] for i in ranks[:_SHORTLIST]], residuals.design
     parts = {pair: [amounts[name].values[residuals.rows] for name in pair] for pair in waiting}
     slices = {pair: _slices(_divided(*parts[pair]), _SLICES) for pair in waiting}
@@ -72,16 +71,16 @@ def find_ratios(sample: Sample, developed: Developed) -> list[Ratio]:
                 found.append(best)
                 design = np.vstack([design, _indicators(slices[best])])
                 break
-    return [Ratio(*(amounts[name].fine for name in pair)) for pair in found]
+    return [Ratio(*(amounts[name].feature for name in pair)) for pair in found]
 
 
 class _Amount(NamedTuple):
-    fine: FineClassing
+    feature: Feature
     values: Floats
     """NaN where missing or special."""
 
 
-def _amounts(sample: Sample, developed: Developed) -> dict[str, _Amount]:
+def _amounts(developed: Developed) -> dict[str, _Amount]:
     """The numeric columns that could be on the card themselves, those that are on it first."""
     ivs = {each.name: (each.dropped is None, each.iv or 0) for each in developed.candidates}
     fines = [
@@ -92,8 +91,8 @@ def _amounts(sample: Sample, developed: Developed) -> dict[str, _Amount]:
     fines.sort(key=lambda fine: ivs[fine.feature.name], reverse=True)
     amounts = {}
     for fine in fines[:_MOST_COLUMNS]:
-        values = as_numbers(sample.columns[name := fine.feature.name], name)
-        amounts[name] = _Amount(fine, np.where(fine.codes < fine.ordinary, values, np.nan))
+        values = as_numbers(developed.sample.columns[name := fine.feature.name], name)
+        amounts[name] = _Amount(fine.feature, np.where(fine.codes < fine.ordinary, values, np.nan))
     return amounts
 
 
@@ -107,8 +106,8 @@ def _pairs(amounts: dict[str, _Amount]) -> list[tuple[str, str]]:
     return [pair for pair in combinations(ordered, 2) if sizes[pair[1]][0] >= _POSITIVE_SHARE]
 
 
-def _residuals(developed: Developed, known: Outcomes, most: int) -> _Residuals:
-    model = developed.model
+def _residuals(developed: Developed, most: int) -> _Residuals:
+    model, known = developed.model, developed.sample.known
     rows = search_rows([each.fine for each in developed.screened if each.fine], known, most)
     outcomes = known.as_sampled().take(rows)
     terms = (log_odds.take(bins[rows]) for log_odds, bins in zip(model.log_odds, model.indexes, strict=True))

@@ -87,9 +87,11 @@ def rescreened(screened: Screened, sample: Sample) -> Screened:
     return replace(screened, dropped=None)
 
 
-def effect(sample: Sample, outcomes: Outcomes, shifts: Floats, rules: Rejects) -> RejectInference:
-    """`shifts` are the changes in each row's score that the inference caused."""
-    known, rejects = sample.known, float(sample.rejects.sum())
+def effect(
+    known: Outcomes, weights: Floats, outcomes: Outcomes, shifts: Floats, rules: Rejects
+) -> RejectInference:
+    """`weights` are the rejects', and `shifts` the changes in each row's score that the inference caused."""
+    rejects = float(weights.sum())
     return RejectInference(
         method=rules.method,
         extra_risk=rules.extra_risk,
@@ -99,5 +101,5 @@ def effect(sample: Sample, outcomes: Outcomes, shifts: Floats, rules: Rejects) -
         inferred_bad_rate=round((outcomes.bads.sum() - known.bads.sum()) / rejects, 6),
         overall_bad_rate=round(outcomes.bad_rate, 6),
         accepts_shift=round(float(shifts @ known.weights) / known.total, 2),
-        rejects_shift=round(float(shifts @ sample.rejects) / rejects, 2),
+        rejects_shift=round(float(shifts @ weights) / rejects, 2),
     )

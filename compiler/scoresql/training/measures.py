@@ -1,0 +1,100 @@
+"""What a card's own scores show on its development rows and its holdout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from scoresql.card import Card
+from scoresql.card.record import Performance, Training
+from scoresql.errors import DataError
+from scoresql.sample.inference import fitted_calibration
+from scoresql.scoring.baseline import baseline_from_units
+from scoresql.scoring.batch import Units, total_units
+from scoresql.scoring.bins import Indexes
+from scoresql.support.metrics import separation
+from scoresql.training.fit.rejects import effect
+from scoresql.training.outcomes import Outcomes, card_count, concatenated, pooled
+from scoresql.training.spec import Rejects
+
+if TYPE_CHECKING:
+    from scoresql.training.fit.develop import Developed
+
+
+class Scored(NamedTuple):
+    """One part's card, with the bins and outcomes of its rows."""
+
+    card: Card
+    developed: Developed
+    holdout_indexes: list[Indexes]
+    holdout: Outcomes
+
+
+class _Scores(NamedTuple):
+    units: Units
+    unscored: NDArray[np.bool_]
+
+
+def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | None]:
+    """That of the parts together, in development and on the holdout, if it has goods and bads."""
+    development = _performance(_development_scores(parts), pooled([p.developed.sample.known for p in parts]))
+    if development is None:
+        raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
+    scores = _scores([(part.card, part.holdout_indexes) for part in parts])
+    return development, _performance(scores, pooled([part.holdout for part in parts]))
+
+
+def measured(card: Card, record: Training, parts: Sequence[Scored], rules: Rejects | None) -> Card:
+    """The card that `parts` make up, with its score baseline, and with their results in its record."""
+    development, holdout = performance(parts)
+    record = record.replace(development=development, holdout=holdout)
+    scores, fitted = _development_scores(parts), pooled([part.developed.outcomes for part in parts])
+    if rules:
+        known = pooled([part.developed.sample.known for part in parts])
+        rejects = concatenated([part.developed.sample.rejects for part in parts])
+        shifts = concatenated([part.developed.shifts for part in parts])
+        record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
+        record = _with_calibration(record, card, scores, known, fitted)
+    return card.replace(score_baseline=baseline_from_units(card, *scores, fitted.weights), training=record)
+
+
+def _scores(parts: Sequence[tuple[Card, list[Indexes]]]) -> _Scores:
+    return _Scores._make(map(concatenated, zip(*(total_units(*part) for part in parts), strict=True)))
+
+
+def _development_scores(parts: Sequence[Scored]) -> _Scores:
+    return _scores([(part.card, part.developed.model.indexes) for part in parts])
+
+
+def _performance(scores: _Scores, outcomes: Outcomes) -> Performance | None:
+    scored = outcomes.take(~scores.unscored)
+    found = separation(*scored.tally(pd.factorize(scores.units[~scores.unscored], sort=True)[0], 0))
+    if found is None:
+        return None
+    return Performance(
+        rows=int(np.count_nonzero(scored.weights)),
+        count=card_count(scored.total),
+        bads=card_count(scored.bads.sum()),
+        **{name: round(value, 6) for name, value in found._asdict().items()},
+    )
+
+
+def _with_calibration(
+    record: Training, card: Card, scores: _Scores, known: Outcomes, fitted: Outcomes
+) -> Training:
+    """With reject inference, the lines that tie the card's scores to the accepts' and the rejects' odds."""
+    assert record.rejects and card.scale
+    units, unscored = scores
+    places, levels = pd.factorize(units[~unscored], sort=True)
+    log_odds = card.scale.log_odds(levels / 10**card.decimals)
+    counts = np.array(known.take(~unscored).tally(places, 0))
+    inferred = np.array(fitted.take(~unscored).tally(places, 0)) - counts
+    accepts, rejects = (fitted_calibration(log_odds, *each) for each in (counts, inferred.clip(0)))
+    if record.rejects.method == "hard_cutoff":
+        # Its labels call every reject above one score good, which is a device and no forecast.
+        rejects = accepts.replace(intercept=round(accepts.intercept - np.log(record.rejects.extra_risk), 6))
+    return record.replace(accepts_calibration=accepts, rejects_calibration=rejects)
