@@ -6,7 +6,8 @@ import pyarrow as pa
 from scoresql.codegen import scores
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Writer
-from scoresql.scoring.batch import card_indexes, score_columns
+from scoresql.scoring.batch import score_columns
+from scoresql.scoring.binned import Binned
 
 KINDS = {"float": "float32", "double": "float", "string": "text", "bool": "boolean", "null": "text"}
 
@@ -38,5 +39,5 @@ def applicants(table):
 def python_scores(card, table, points=False, reasons=0):
     """The table scorer's rows, with `id`, on the columns just as they are stored."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    outputs = score_columns(card, card_indexes(card, columns), points, reasons)
+    outputs = score_columns(Binned(card, columns), points, reasons)
     return pa.table({"id": table["id"], **outputs}).to_pylist()

@@ -52,7 +52,7 @@ def check_outputs(card: Card, keep: Iterable[str], points: bool, reasons: int) -
 
 
 def woe_columns(card: Card) -> list[str]:
-    return [f"{feature.name}_woe" for feature in card.features]
+    return [f"{name}_woe" for name in card.feature_names]
 
 
 def check_woe_outputs(card: Card, keep: Iterable[str]) -> None:

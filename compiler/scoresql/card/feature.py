@@ -68,6 +68,9 @@ class Feature(Frozen):
     """
 
     name: Name
+    """That of a raw column or of a derived feature."""
+    segment: Name | None = None
+    """On a segmented card, the segment whose rows it scores."""
     type: ValueType
     description: Text | None = None
     closed: Literal["left", "right"] = "left"
@@ -111,6 +114,11 @@ class Feature(Frozen):
             if found:
                 raise ValueError(f"feature {self.name!r} {problem}")
         return self
+
+    @property
+    def title(self) -> str:
+        """A name that no other feature of the card has."""
+        return f"{self.name} ({self.segment})" if self.segment else self.name
 
     @cached_property
     def ranges(self) -> tuple[Bin, ...]:

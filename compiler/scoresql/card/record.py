@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value
+from scoresql.card.expressions.tree import Type
 
 
 class DropReason(StrEnum):
@@ -132,6 +133,8 @@ class Training(Frozen):
     oversampling: Oversampling | None = None
     weight_scale: Number | None = None
     """The observations that one unit of weight stands for in the standard errors."""
+    columns: dict[Name, Type | None] = {}
+    """Every column of the data, against which a policy's expressions are checked. None is an unknown type."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
     notices: Many[Text] = ()

@@ -20,6 +20,7 @@ def points_table(features: Sequence[Feature], decimals: int, scale: Scale | None
                 classic = scale.factor * feature.coefficient * bin.woe
             rows.append(
                 {
+                    **({"segment": feature.segment} if feature.segment else {}),
                     "feature": feature.name,
                     "kind": bin.kind,
                     "bin": feature.label(bin),
@@ -39,7 +40,7 @@ def points_table(features: Sequence[Feature], decimals: int, scale: Scale | None
                 }
             )
     table = pd.DataFrame(rows)
-    numbers = table.columns.difference(["feature", "kind", "bin", "values", "reason"])
+    numbers = table.columns.difference(["segment", "feature", "kind", "bin", "values", "reason"])
     table[numbers] = table[numbers].astype(float)
     for column in ["count", "bads", *([] if decimals else ["points"])]:
         if (table[column] % 1 == 0).all():

@@ -3,20 +3,11 @@
 from collections.abc import Iterable, Mapping
 
 from scoresql.codegen.writer import Sql, Writer, form, joined
-from scoresql.data.options import DateOrder
-from scoresql.support import cells
+from scoresql.support import cells, dates
 from scoresql.support.cells import NumberFormat
+from scoresql.support.dates import DateOrder
 
 _MISSING = "|".join(cells.MISSING_WORDS).replace("\\", "\\\\").replace(".", "[.]").replace("?", "[?]")
-
-_DAYS = ["%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
-_DAYS += [mark.join(["%d", "%b", year]) for mark in ("-", "/", " ", "") for year in ("%y", "%Y")]
-_ORDERS = {"dmy": ["%d/%m/%y", "%d/%m/%Y"], "mdy": ["%m/%d/%y", "%m/%d/%Y"], "ymd": ["%y/%m/%d"]}
-_MONTHS = ["%Y-%m", "%Y/%m", "%m/%Y", "%b-%y", "%b-%Y", "%b %Y", "%B %Y"]
-_TIMES = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", ":%H:%M:%S"]
-DAY_AND_MONTH = "^ *([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{2,4})"
-# A spreadsheet's count of days, from 1982 to 2064.
-_SPREADSHEET_DAY = "[345][0-9]{4}([.]0+)?"
 
 
 class Cell:
@@ -117,9 +108,6 @@ class Cell:
 
     def date_or_null(self, order: DateOrder | None) -> Sql:
         """The cell as a timestamp in UTC."""
-        shapes = _ORDERS[order] if order else []
-        days = [shape.replace("/", mark) for shape in shapes for mark in "/.-"] + _DAYS
-        formats = [day + time for time in _TIMES for day in days] + _MONTHS
         # Written by hand, since sqlglot takes no list of formats.
         return form(
             "CASE WHEN REGEXP_MATCHES({0}, '^[0-9]{{4}}-[0-9]+-') "
@@ -129,13 +117,16 @@ class Cell:
             "WHEN REGEXP_FULL_MATCH({0}, '[0-9]{{6}}([.]0+)?') THEN TRY_STRPTIME(LEFT({0}, 6), '%Y%m') "
             "WHEN REGEXP_FULL_MATCH({0}, {4}) THEN TIMESTAMP '1899-12-30' + TO_DAYS(CAST({0} AS INT)) "
             "WHEN {2} OR NOT REGEXP_MATCHES({0}, {3}) THEN "
+            "[CASE WHEN YEAR(t) > {5} AND NOT CONTAINS({0}, CAST(YEAR(t) AS TEXT)) "
+            "THEN t - INTERVAL 100 YEAR "
             # %Y would take 24 for a year of the first century.
-            "NULLIF(GREATEST(TRY_STRPTIME({0}, [{1}]), TIMESTAMP '1000-01-01'), TIMESTAMP '1000-01-01') END",
+            "WHEN YEAR(t) >= 1000 THEN t END FOR t IN [TRY_STRPTIME({0}, [{1}])]][1] END",
             self._trimmed,
-            joined(map(self._writer.text, formats)),
+            joined(map(self._writer.text, dates.formats(order))),
             Sql(str(bool(order))),
-            self._writer.text(DAY_AND_MONTH),
-            self._writer.text(_SPREADSHEET_DAY),
+            self._writer.text(dates.DAY_AND_MONTH),
+            self._writer.text(dates.SPREADSHEET_DAY),
+            dates.LAST_SHORT_YEAR,
         )
 
     def date(self, order: DateOrder | None) -> Sql:

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from scoresql.codegen.writer import Sql, Writer
 from scoresql.data.cell_sql import Cell
-from scoresql.data.options import DateOrder
 from scoresql.support.cells import MISSING_TEXTS, NumberFormat, is_missing
 from scoresql.support.columns import Column, as_numbers, as_text, map_texts
+from scoresql.support.dates import DateOrder
 from scoresql.support.kinds import Kind
 from scoresql.warehouse.duck import DuckDB
 
@@ -141,7 +141,7 @@ class Trimmed(Conversion):
 
 @dataclass(frozen=True)
 class ToDate(Conversion):
-    """Dates are never features, so Python need not read them independently, and asks DuckDB."""
+    """Python asks DuckDB, since `dates.read_date` would be far too slow for a column of times."""
 
     order: DateOrder | None
     database: DuckDB

@@ -8,22 +8,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Literal, NamedTuple
 
-from scoresql.card import Card, Feature
+from scoresql.card import Card, Feature, Input
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.data import conversions
-from scoresql.data.cell_sql import DAY_AND_MONTH, Cell
+from scoresql.data.cell_sql import Cell
 from scoresql.data.conversions import Conversion, Unreadable
 from scoresql.data.engine import Engine
-from scoresql.data.options import DateOrder
 from scoresql.errors import DataError
 from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat, Percent
 from scoresql.support.columns import Column
+from scoresql.support.dates import DAY_AND_MONTH, DateOrder
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, ColumnType, Kind
 from scoresql.support.names import distinct_names, match_columns
 from scoresql.support.threads import each_of
 
-Need = Feature | Literal["number", "date", "label", "group", "stored"]
+Need = Feature | Input | Literal["number", "date", "label", "group", "stored"]
 """What a task needs of a column. A label is a key, a group a period or segment, and `stored` is as is."""
 Needs = Mapping[str, Need]
 Renamed = Mapping[str, str]
@@ -39,7 +39,7 @@ class Columns(NamedTuple):
 
 
 def features_of(card: Card) -> dict[str, Need]:
-    return {feature.name: feature for feature in card.features}
+    return {**card.needs}
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,12 +233,12 @@ class Dataset(ABC):
         if self.engine.read.percent:
             return self.engine.read.percent
         fractions = self.stores_fractions(stored)
-        if isinstance(need, Feature):
+        if not isinstance(need, str):
             return need.percent_unit(fractions)
         return "fraction" if fractions else "number"
 
     def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
-        read, format = self.engine.read, need.number_format if isinstance(need, Feature) else NumberFormat()
+        read, format = self.engine.read, NumberFormat() if isinstance(need, str) else need.number_format
         format = replace(
             format,
             mark=read.decimal,
@@ -293,7 +293,7 @@ class Dataset(ABC):
 
 
 def _type(need: Need) -> str:
-    return need.type if isinstance(need, Feature) else need
+    return need if isinstance(need, str) else need.type
 
 
 def _can_trim(need: Need) -> bool:

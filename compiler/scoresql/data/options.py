@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias, get_args
+from typing import Any, Protocol, TypeAlias, get_args
 
 from scoresql.errors import OptionError
 from scoresql.support.atomic import PathLike
 from scoresql.support.cells import Mark, Percent
-
-DateOrder = Literal["dmy", "mdy", "ymd"]
+from scoresql.support.dates import DateOrder
 
 
 class Frame(Protocol):

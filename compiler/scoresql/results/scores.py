@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pyarrow as pa
 
 from scoresql.card import Card
@@ -18,7 +17,8 @@ from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.data.writing import Query
 from scoresql.sample.unseen import Unseen, unseen_in_columns, unseen_in_database, warn_of_unseen
-from scoresql.scoring.batch import card_indexes, score_columns
+from scoresql.scoring.batch import by_feature, score_columns
+from scoresql.scoring.binned import Binned
 from scoresql.support.atomic import PathLike
 from scoresql.support.columns import Column
 from scoresql.support.names import as_names
@@ -50,9 +50,9 @@ def score(
     check_outputs(card, keep, points, reasons)
     with open_data(data, db, read) as dataset:
         columns, kept = dataset.read(features_of(card), keep)
-    indexes = card_indexes(card, columns)
-    warn_of_unseen(card, unseen_in_columns(card, columns, indexes))
-    return _frame(data, kept, score_columns(card, indexes, points, reasons))
+    binned = Binned(card, columns)
+    warn_of_unseen(card, unseen_in_columns(binned))
+    return _frame(data, kept, score_columns(binned, points, reasons))
 
 
 @takes_card
@@ -63,11 +63,8 @@ def woe(
     keep = as_names(keep)
     check_woe_outputs(card, keep)
     with open_data(data, db, read) as dataset:
-        columns, kept = dataset.read(features_of(card), keep)
-    values = [
-        np.array([bin.woe or 0.0 for bin in feature.bins]).take(bins)
-        for feature, bins in zip(card.features, card_indexes(card, columns), strict=True)
-    ]
+        columns, kept = dataset.read(features_of(card.score_only), keep)
+    values = by_feature(Binned(card.score_only, columns), lambda bin: bin.woe or 0.0, float)
     return _frame(data, kept, dict(zip(woe_columns(card), values, strict=True)))
 
 

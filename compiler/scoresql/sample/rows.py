@@ -1,6 +1,6 @@
 """Rows whose target and weights have been checked, and counting them by score and by bin."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,12 +13,13 @@ from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, form, joined
 from scoresql.data.dataset import Dataset, Needs, Renamed, features_of
 from scoresql.sample.arrow import checked_weights, read_target
-from scoresql.sample.counts import PENDING, CardCounts, ScoreCounts, tally
+from scoresql.sample.counts import PENDING, CardCounts, Counts, ScoreCounts, tally
 from scoresql.sample.definition import MAX_SPELLINGS, Definition, report_gaps, wrong_weights
 from scoresql.sample.sql import pending_test, target_text, weight_tests, with_sample
 from scoresql.sample.unseen import unseen_in_columns, unseen_in_database, warn_of_unseen
-from scoresql.scoring.batch import card_indexes, total_units
-from scoresql.scoring.bins import Indexes
+from scoresql.scoring.batch import binned_units
+from scoresql.scoring.binned import Binned
+from scoresql.scoring.bins import Indexes, Rows
 from scoresql.support.columns import Floats, as_numbers
 from scoresql.support.progress import step
 from scoresql.warehouse.database import Database
@@ -100,28 +101,30 @@ class ArrowSample:
     """Rows that are in memory already, where counting takes less time than planning a query."""
 
     card: Card
-    columns: Mapping[str, pa.ChunkedArray]
-    indexes: Sequence[Indexes]
+    binned: Binned
     bad: Floats | None
     weights: Floats | None
 
     def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
         card, weights = self.card, self.weights
-        units, unscored = total_units(card, self.indexes)
+        units, unscored = binned_units(self.binned)
         points = np.where(unscored, np.nan, units / 10**card.decimals)
         if scores:
             weights = np.where(
                 (points >= scores[0]) & (points <= scores[1]), 1.0 if weights is None else weights, 0
             )
-        bins = {
-            feature.name: tally(indexes, len(feature.bins), self.bad, weights)
-            for feature, indexes in zip(card.features, self.indexes, strict=True)
-        }
+
+        def counts(indexes: Indexes, size: int, rows: Rows) -> Counts:
+            return tally(
+                indexes, size, *(None if each is None else each[rows] for each in (self.bad, weights))
+            )
+
+        bins = {f.title: counts(indexes, len(f.bins), rows) for f, rows, indexes in self.binned.features()}
         squares = tally(np.zeros(len(points), np.int8), 1, self.bad, None if weights is None else weights**2)
         return CardCounts(ScoreCounts.of(points, self.bad, weights), bins, squares)
 
     def warn_of_unseen(self) -> None:
-        warn_of_unseen(self.card, unseen_in_columns(self.card, self.columns, self.indexes))
+        warn_of_unseen(self.card, unseen_in_columns(self.binned))
 
 
 def numbers(table: pa.Table) -> list[Floats]:
@@ -196,6 +199,6 @@ def open_sample(card: Card, dataset: Dataset, definition: Definition) -> SqlSamp
         factors := definition.class_weights(int((bad == 0).sum()), int((bad == 1).sum()))
     ):
         weights = np.select([bad == 0, bad == 1], factors, 1.0) * (1.0 if weights is None else weights)
-    indexes = card_indexes(card, columns)
-    report_gaps(settled, len(indexes[0]), len(indexes[0]) - int(np.sum(known)), no_weight)
-    return ArrowSample(card, columns, indexes, bad, weights)
+    binned = Binned(card, columns)
+    report_gaps(settled, binned.size, binned.size - int(np.sum(known)), no_weight)
+    return ArrowSample(card, binned, bad, weights)

@@ -1,16 +1,17 @@
 """Telling the user about values that training never met."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow.compute as pc
 
 from scoresql.card import Card, Feature, Value
 from scoresql.card.base import value_text
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import unseen_sql
-from scoresql.scoring.bins import Indexes
-from scoresql.support.columns import Column, as_numbers, as_text, value_type
+from scoresql.scoring.binned import Binned
+from scoresql.support.columns import as_numbers, as_text, value_type
 from scoresql.support.names import folded
 from scoresql.support.progress import warn
 from scoresql.warehouse.database import Database
@@ -26,16 +27,16 @@ class Unseen:
     """The commonest values as text, None for missing, and the rows of each."""
 
 
-def unseen_in_columns(card: Card, columns: Mapping[str, Column], indexes: Sequence[Indexes]) -> list[Unseen]:
+def unseen_in_columns(binned: Binned) -> list[Unseen]:
     found = []
-    for feature, bins in zip(card.features, indexes, strict=True):
+    for feature, own, bins in binned.features():
         if (rows := bins == feature.unseen_index).any():
-            column = columns[feature.name].filter(rows)
+            column = binned.values[feature.name].take(np.arange(binned.size)[own][rows])
             is_text = feature.type == "text" or value_type(column) == "text"
             counts = pc.value_counts((as_text if is_text else as_numbers)(column, feature.name))
             top = counts.take(pc.array_sort_indices(counts.field("counts"), "descending")[:_MOST_VALUES])
             values = {_spelling(each["values"]): each["counts"] for each in top.to_pylist()}
-            found.append(Unseen(feature.name, int(rows.sum()), values))
+            found.append(Unseen(feature.title, int(rows.sum()), values))
     return found
 
 
@@ -44,7 +45,7 @@ def unseen_in_database(card: Card, database: Database, relation: Relation) -> li
     for row in database.fetch(unseen_sql(card, relation, _MOST_VALUES)).to_pylist():
         position, text, rows, feature_rows = row.values()
         feature = card.features[position]
-        values = found.setdefault(position, Unseen(feature.name, int(feature_rows), {})).values
+        values = found.setdefault(position, Unseen(feature.title, int(feature_rows), {})).values
         spelling = _spelling(float(text) if text and feature.type == "number" else text)
         values[spelling] = values.get(spelling, 0) + rows
     return list(found.values())
@@ -57,7 +58,7 @@ def _spelling(value: Value | None) -> str | None:
 def warn_of_unseen(card: Card, found: Sequence[Unseen]) -> None:
     if not found:
         return
-    features = {feature.name: feature for feature in card.features}
+    features = {feature.title: feature for feature in card.features}
     lines = ["Some values were never met in training. They are counted in n_unseen:"]
     for each in found:
         feature = features[each.feature]
@@ -68,7 +69,7 @@ def warn_of_unseen(card: Card, found: Sequence[Unseen]) -> None:
         values = [f"{_described(feature, value)} x {rows:,}" for value, rows in each.values.items()]
         if others := each.rows - sum(each.values.values()):
             values.append(f"others x {others:,}")
-        lines.append(f"  {feature.name} ({rule}): {', '.join(values)}")
+        lines.append(f"  {feature.title} ({rule}): {', '.join(values)}")
     warn("\n".join(lines))
 
 

@@ -13,7 +13,13 @@ from scoresql.support.columns import Floats
 
 def score_baseline(card: Card, indexes: Sequence[Indexes], weights: Floats | None = None) -> ScoreBaseline:
     """The score's deciles over rows whose bins are `indexes`. Tied scores give fewer than ten."""
-    total, unscored = total_units(card, indexes)
+    return baseline_from_units(card, *total_units(card, indexes), weights)
+
+
+def baseline_from_units(
+    card: Card, total: NDArray[np.int64], unscored: NDArray[np.bool_], weights: Floats | None = None
+) -> ScoreBaseline:
+    """The same from each row's score, as `binned_units` gives it for any card."""
     weights = np.ones(len(total)) if weights is None else weights
     scores, position = np.unique(total[~unscored], return_inverse=True)
     return baseline_from_counts(

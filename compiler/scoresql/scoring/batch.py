@@ -1,27 +1,28 @@
 """Scoring a table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresql.card import Card
-from scoresql.scoring.bins import Indexes, bin_indexes
+from scoresql.card import Bin, Card
+from scoresql.scoring.binned import Binned, Part
+from scoresql.scoring.bins import Indexes
+from scoresql.scoring.decisions import Decisions
 from scoresql.support.columns import Column
-from scoresql.support.threads import each_of
 
 Units = NDArray[np.int64]
 
 # Rows summed at a time, few enough to stay in the processor's cache.
 _BLOCK = 32_768
-_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
 def card_indexes(card: Card, columns: Mapping[str, Column]) -> list[Indexes]:
-    """For each feature, each row's bin."""
-    rows = len(columns[card.features[0].name])
-    return each_of(lambda feature: bin_indexes(feature, columns[feature.name]), card.features, rows)
+    """For each feature of a card with no segments, each row's bin."""
+    (part,) = Binned(card, columns).parts
+    return part.indexes
 
 
 def _bin_units(card: Card) -> list[Units]:
@@ -29,7 +30,7 @@ def _bin_units(card: Card) -> list[Units]:
 
 
 def total_units(card: Card, indexes: Sequence[Indexes]) -> tuple[Units, NDArray[np.bool_]]:
-    """Each row's score as a scaled integer, and whether the card refuses to score it."""
+    """Each row's score as a scaled integer, and whether it gets none, on a card with no segments."""
     total = np.full(len(indexes[0]), card.units(card.base_points), np.int64)
     unscored = np.zeros(len(total), bool)
     for feature, units, rows in zip(card.features, _bin_units(card), indexes, strict=True):
@@ -40,51 +41,62 @@ def total_units(card: Card, indexes: Sequence[Indexes]) -> tuple[Units, NDArray[
     return total, unscored
 
 
-def score_columns(card: Card, indexes: Sequence[Indexes], points: bool, reasons: int) -> dict[str, pa.Array]:
-    """The card's output columns, by name."""
+def binned_units(binned: Binned) -> tuple[Units, NDArray[np.bool_]]:
+    """The same for any card."""
+    totals, unscored = zip(*(total_units(part.card, part.indexes) for part in binned.parts), strict=True)
+    return binned.merged(totals), binned.merged(unscored)
 
-    def as_points(units: Units, absent: NDArray[np.bool_]) -> pa.Array:
-        return pa.array(
-            units / 10**card.decimals if card.decimals else units, mask=absent if absent.any() else None
+
+def by_feature(binned: Binned, amount: Callable[[Bin], float | None], dtype: type) -> list[pa.Array]:
+    """For each name of a feature, the amount of each row's bin; NULL where the row's segment lacks it."""
+    found: dict[str, Any] = {
+        name: (np.zeros(binned.size, dtype), np.ones(binned.size, bool)) for name in binned.values
+    }
+    for feature, rows, indexes in binned.features():
+        amounts = list(map(amount, feature.bins))
+        values, absent = found[feature.name]
+        values[rows] = np.array([each or 0 for each in amounts], dtype).take(indexes)
+        absent[rows] = (
+            np.array([each is None for each in amounts]).take(indexes) if None in amounts else False
         )
+    return [pa.array(values, mask=absent if absent.any() else None) for values, absent in found.values()]
 
-    total, unscored = total_units(card, indexes)
+
+def score_columns(binned: Binned, points: bool, reasons: int) -> dict[str, pa.Array]:
+    """The card's output columns, by name."""
+    card = binned.card
+    total, unscored = binned_units(binned)
     mask = unscored if unscored.any() else None
-    outputs = [as_points(total, unscored)]
+    outputs = {"score": pa.array(total / 10**card.decimals if card.decimals else total, mask=mask)}
     if card.scale:
         log_odds = card.scale.log_odds(total / 10**card.decimals)
-        outputs.append(pa.array(1 / (1 + np.exp(np.where(unscored, 0, log_odds))), mask=mask))
-    unseen = np.zeros(len(total), np.int16)
-    for feature, rows in zip(card.features, indexes, strict=True):
-        unseen += rows == feature.unseen_index
-    outputs.append(pa.array(unseen.astype(np.int64)))
-    if card.policy:
-        bands = card.policy.bands[::-1]
-        edges = [card.units(band.lower or 0) for band in bands[1:]]
-        rank = pa.array(np.searchsorted(edges, total, "right"), mask=mask)
-        outputs.append(pa.array([band.name for band in bands]).take(rank))
-        for name, kind in card.policy.columns.items():
-            outputs.append(
-                pa.array([band.values.get(name) for band in bands]).cast(_ARROW_TYPES[kind]).take(rank)
-            )
+        outputs["pd"] = pa.array(1 / (1 + np.exp(np.where(unscored, 0, log_odds))), mask=mask)
+    outputs["n_unseen"] = pa.array(binned.merged(list(map(_unseen_counts, binned.parts))).astype(np.int64))
+    decisions = Decisions(binned, total, unscored, outputs)
+    columns = [*outputs.values(), *decisions.columns]
     if points:
-        for feature, units, rows in zip(card.features, _bin_units(card), indexes, strict=True):
-            refused = np.array([bin.points is None for bin in feature.bins])
-            outputs.append(as_points(units.take(rows), refused.take(rows)))
+        columns += by_feature(binned, lambda bin: bin.points, float if card.decimals else np.int64)
     if reasons:
-        ranked = [
-            pa.array(codes, mask=(codes < 0) | unscored) for codes in _top_reasons(card, indexes, reasons)
-        ]
-        outputs += [pa.array(card.reason_codes).take(codes) for codes in ranked]
+        top = binned.merged([_top_reasons(part, card.feature_codes, reasons) for part in binned.parts])
+        top[:, unscored] = -1
+        ranked = [pa.array(codes, mask=codes < 0) for codes in decisions.with_rule_reasons(top)]
+        columns += [pa.array(card.reason_codes).take(codes) for codes in ranked]
         if wording := card.reasons.wording:
             texts = pa.array([wording.get(code, code) for code in card.reason_codes])
-            outputs += [texts.take(codes) for codes in ranked]
-    return dict(zip(card.output_columns(points, reasons), outputs, strict=True))
+            columns += [texts.take(codes) for codes in ranked]
+    return dict(zip(card.output_columns(points, reasons), columns, strict=True))
 
 
-def _top_reasons(card: Card, indexes: Sequence[Indexes], count: int) -> NDArray[np.int32]:
-    """For each slot and row, a position in `card.reason_codes`, or -1 when the slot is spare."""
-    position = {code: i for i, code in enumerate(card.reason_codes)}
+def _unseen_counts(part: Part) -> NDArray[np.int16]:
+    unseen = np.zeros(len(part.indexes[0]), np.int16)
+    for feature, rows in zip(part.card.features, part.indexes, strict=True):
+        unseen += rows == feature.unseen_index
+    return unseen
+
+
+def _top_reasons(part: Part, every_code: Sequence[str], count: int) -> NDArray[np.int32]:
+    """For each slot and row, a position in `every_code`, or -1 when the slot is spare."""
+    card, indexes, position = part.card, part.indexes, {code: i for i, code in enumerate(every_code)}
     terms = []
     for feature, units, rows in zip(card.features, _bin_units(card), indexes, strict=True):
         codes = np.array([position.get(feature.reason_code(bin), -1) for bin in feature.bins])

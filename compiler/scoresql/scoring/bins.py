@@ -10,17 +10,21 @@ from scoresql.card.base import value_text
 from scoresql.support.columns import Column, Floats, as_flags, as_numbers, as_text, value_type
 
 Indexes = NDArray[np.int16]
+Rows = NDArray[np.intp] | slice
+ALL_ROWS = slice(None)
 
 # Up to here, a pass over the column for each cut or code beats a binary search for each value.
 _FEW = 40
 
 
-def bin_indexes(feature: Feature, column: Column) -> Indexes:
-    """Each row's position in `feature.bins`."""
+def bin_indexes(feature: Feature, column: Column, rows: Rows = ALL_ROWS) -> Indexes:
+    """The position in `feature.bins` of each of these rows."""
     if feature.type == "text" or (feature.type == "boolean" and value_type(column) == "text"):
-        return _text_indexes(feature, as_text(column, feature.name))
-    read = as_flags if feature.type == "boolean" else as_numbers
-    return number_indexes(feature, read(column, feature.name))
+        return _text_indexes(
+            feature, as_text(column if isinstance(rows, slice) else column.take(rows), feature.name)
+        )
+    numbers = (as_flags if feature.type == "boolean" else as_numbers)(column, feature.name)
+    return number_indexes(feature, numbers if isinstance(rows, slice) else numbers.take(rows, mode="clip"))
 
 
 def number_indexes(feature: Feature, numbers: Floats) -> Indexes:

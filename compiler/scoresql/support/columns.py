@@ -88,6 +88,15 @@ def as_flags(column: Column, name: str) -> Floats:
     return map_texts(column, lambda cell: np.nan if is_missing(cell) else FLAGS.get(normalised(cell), -1))
 
 
+def as_days(column: Column, name: str) -> Floats:
+    """Dates as days since 1970, with NaN for missing. A zoned timestamp gives its date in UTC."""
+    if pa.types.is_timestamp(column.type):
+        column = pc.floor_temporal(column.cast(pa.timestamp(column.type.unit)), unit="day")
+    elif not (pa.types.is_date(column.type) or pa.types.is_null(column.type)):
+        raise DataError(f"Column {name!r} holds {column.type}, where dates are expected. Convert it first.")
+    return as_numbers(column.cast(pa.date32()).cast(pa.int32()), name)
+
+
 def encoded(text: Column) -> pa.DictionaryArray:
     """Each distinct text once, and each row's place among them. Some may be in no row."""
     if not pa.types.is_dictionary(text.type):

@@ -1,6 +1,6 @@
 """Comparing the rows that SQL gave with those that Python gives."""
 
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.card import Card, Feature
-from scoresql.scoring.batch import card_indexes, score_columns
-from scoresql.scoring.bins import Indexes
+from scoresql.scoring.batch import score_columns
+from scoresql.scoring.binned import Binned
 from scoresql.support.columns import Column, as_numbers, value_type
 
 PD_TOLERANCE = 1e-9
@@ -76,8 +76,8 @@ def add_mismatches(
     outcome: Verification,
 ) -> None:
     """Add to `outcome` the rows on which the output columns in `from_sql` are not what Python gives."""
-    indexes = card_indexes(card, inputs)
-    from_python = score_columns(card, indexes, True, reasons)
+    binned = Binned(card, inputs)
+    from_python = score_columns(binned, True, reasons)
     differs = {name: _differs(name, from_python[name], column) for name, column in from_sql.items()}
     wrong = np.logical_or.reduce(list(differs.values()))
     outcome.differing_rows += int(wrong.sum())
@@ -87,14 +87,12 @@ def add_mismatches(
         name = next((name for name in names if name in by_points), names[0])
         feature = by_points.get(name)
         if not by_points.keys() & differs.keys():
-            feature = _suspect(
-                card, inputs, indexes, wrong, row, {each.feature for each in outcome.mismatches}
-            )
+            feature = _suspect(binned, wrong, row, {each.feature for each in outcome.mismatches})
         outcome.mismatches.append(
             Mismatch(
                 row_name(row),
                 feature.name if feature else None,
-                _value(feature, inputs[feature.name], row) if feature else None,
+                _value(feature, binned.values[feature.name], row) if feature else None,
                 name,
                 from_python[name][row].as_py(),
                 from_sql[name][row].as_py(),
@@ -120,19 +118,18 @@ def _differs(name: str, python: pa.Array, sql: Column) -> NDArray[np.bool_]:
 
 
 def _suspect(
-    card: Card,
-    inputs: Mapping[str, Column],
-    indexes: Sequence[Indexes],
-    wrong: NDArray[np.bool_],
-    row: int,
-    blamed: Container[str | None],
+    binned: Binned, wrong: NDArray[np.bool_], row: int, blamed: Container[str | None]
 ) -> Feature | None:
     """With no points columns to look at: the feature whose value here is always wrong, on the most rows."""
     evidence = {}
-    for feature, bins in zip(card.features, indexes, strict=True):
-        column = inputs[feature.name]
+    for feature, own, indexes in binned.features():
+        column, bins = binned.values[feature.name], np.full(binned.size, -1)
+        bins[own] = indexes
+        if bins[row] < 0:
+            continue
+        column = column.cast(pa.large_string()) if value_type(column) == "text" else column
         same = pc.is_in(column, column.slice(row, 1).combine_chunks())
-        groups = (bins == bins[row], same.to_numpy(zero_copy_only=False))
+        groups = (bins == bins[row], same.to_numpy(zero_copy_only=False) & (bins >= 0))
         if rows := max(int(alike.sum()) if wrong[alike].all() else 0 for alike in groups):
             # On a few rows many features look guilty, so what the probes found counts first.
             evidence[feature] = (feature.name in blamed, rows)

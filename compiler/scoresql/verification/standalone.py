@@ -10,7 +10,8 @@ from scoresql.card.arguments import check_outputs, takes_card, usual_reasons
 from scoresql.card.base import number_text
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.writer import Sql, Writer, form, render
-from scoresql.scoring.batch import card_indexes, score_columns
+from scoresql.scoring.batch import score_columns
+from scoresql.scoring.binned import Binned
 from scoresql.verification.mismatches import PD_TOLERANCE
 from scoresql.verification.probes import Cells, Probes, Storage, make_probes, storages_for
 
@@ -62,7 +63,7 @@ def check_sql(
     passes: list[dict[str, Sql]] = []
     for storage in storages:
         probes = make_probes(card, storage, writer, 0 if passes else _MIXED_ROWS)
-        expected = score_columns(card, card_indexes(card, probes.columns()), points, reasons)
+        expected = score_columns(Binned(card, probes.columns()), points, reasons)
         prefix = Sql(storage.partition("(")[0].lower())
         passes.append(
             {

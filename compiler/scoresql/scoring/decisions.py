@@ -1,0 +1,91 @@
+"""From a table's scores to its bands, rules, decisions and outputs."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from scoresql.card import Policy, Value
+from scoresql.card.expressions.tree import PD_DECIMALS
+from scoresql.card.policy import DECISIONS
+from scoresql.scoring.binned import Binned, first_true
+from scoresql.scoring.expressions import Mask, Texts
+from scoresql.support.columns import as_numbers
+
+_ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
+
+
+class Decisions:
+    """`scores` are the columns that have been computed so far."""
+
+    def __init__(
+        self, binned: Binned, units: NDArray[np.int64], unscored: Mask, scores: Mapping[str, pa.Array]
+    ) -> None:
+        self._card, self._evaluator = card, evaluator = binned.card, binned.evaluator
+        self.columns: list[pa.Array] = []
+        """The result's columns from `segment` to the last output."""
+        self._fired: list[Mask] = []
+        self._read = card.formulas.results
+        for name in self._read & {"score", "pd"}:
+            numbers = as_numbers(pa.chunked_array([scores[name]]), name)
+            unit = 10.0**PD_DECIMALS
+            evaluator.results[name] = np.floor(numbers * unit + 0.5) / unit if name == "pd" else numbers
+        if card.segments:
+            self._add("segment", [segment.name for segment in card.segments], binned.segments)
+        if not (policy := card.policy):
+            return
+        # From the bottom band up, and then no band.
+        bands = policy.bands[::-1]
+        ranks = np.searchsorted([card.units(band.lower or 0) for band in bands[1:]], units, "right")
+        ranks[unscored] = max(len(bands), 1)
+        if bands:
+            self._add("band", [*(band.name for band in bands), None], ranks)
+        for name, kind in policy.columns.items():
+            self._add(name, [*(band.values.get(name) for band in bands), None], ranks, kind)
+        if policy.decides:
+            by_band = [*([str(band.decision) for band in bands] or ["approve"]), "refer"]
+            self._decide(policy, _strictness(by_band).take(ranks))
+        for node in card.formulas.outputs.values():
+            column = evaluator.column(node).chunk(0)
+            if node.type == "number":
+                column = pa.array(column.to_numpy(), from_pandas=True)
+            self.columns.append(column.cast(pa.string()) if node.type == "text" else column)
+
+    def _add(
+        self, name: str, values: Sequence[Value | None], places: NDArray[np.integer], kind: type = str
+    ) -> None:
+        self.columns.append(pa.array(values).cast(_ARROW_TYPES[kind]).take(places))
+        if name in self._read and kind is str:
+            self._evaluator.results[name] = Texts(
+                places, [each if isinstance(each, str) else None for each in values]
+            )
+        elif name in self._read:
+            self._evaluator.results[name] = np.array(values, float).take(places)
+
+    def _decide(self, policy: Policy, by_band: NDArray[np.int8]) -> None:
+        truths = list(map(self._evaluator.truth, self._card.formulas.rules))
+        for firing in policy.firings:
+            true, false = truths[firing.position]
+            self._fired.append(~(true | false) if firing.on_null else true)
+        first = first_true(self._fired, len(by_band))
+        by_rule = _strictness([*(firing.decision for firing in policy.firings), "approve"]).take(first)
+        self._add("decision", DECISIONS, np.maximum(by_band, by_rule))
+        self._add("rule", [*(firing.rule.name for firing in policy.firings), None], first)
+
+    def with_rule_reasons(self, top: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Reasons as positions in `card.reason_codes`, a row for each slot, with those of rules put first."""
+        card, steps = self._card, []
+        earlier: dict[str, Mask] = {}
+        for firing, fired in zip(card.policy.firings if card.policy else (), self._fired, strict=True):
+            before = earlier.get(firing.code, np.False_)
+            steps.append((card.reason_codes.index(firing.code), np.flatnonzero(fired & ~before)))
+            earlier[firing.code] = fired | before
+        for code, rows in reversed(steps):
+            top[1:, rows] = top[:-1, rows]
+            top[0, rows] = code
+        return top
+
+
+def _strictness(decisions: Sequence[str]) -> NDArray[np.int8]:
+    return np.array(list(map(DECISIONS.index, decisions)), np.int8)
