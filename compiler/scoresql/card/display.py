@@ -46,7 +46,7 @@ def _percent(share: float | None) -> str:
     return "" if share is None else f"{share:.1%}"
 
 
-def _sections(card: Card) -> list[list[list[str]]]:
+def table_sections(card: Card) -> list[list[list[str]]]:
     """The header, the base points, and the rows of each feature, less any column with nothing in it."""
     sections = [[["base points", "", "", "", "", "", f"{card.base_points:.{card.decimals}f}"]]]
     # Where the points are not factor x coefficient x WOE, a validator needs to see both.
@@ -79,7 +79,7 @@ def _sections(card: Card) -> list[list[list[str]]]:
 
 
 def card_renderable(card: Card) -> Group:
-    (header,), *sections = _sections(card)
+    (header,), *sections = table_sections(card)
     table = Table(box=box.HORIZONTALS, show_edge=False, pad_edge=False, collapse_padding=True)
     for position, title in enumerate(header):
         if position < 2:
@@ -105,7 +105,7 @@ def card_html(card: Card) -> str:
             for i, cell in enumerate(row)
         )
 
-    (header,), *sections = _sections(card)
+    (header,), *sections = table_sections(card)
     bodies = "".join(
         '<tbody style="border-top:1px solid #999">'
         + "".join(f"<tr>{cells(r, 'td')}</tr>" for r in rows)

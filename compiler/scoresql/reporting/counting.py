@@ -112,9 +112,11 @@ def correlations(sample: SqlSample, rows: int) -> list[Correlation]:
         sample = _thinned(sample, CORRELATED_ROWS / rows)
     card, writer = sample.card, sample.relation.writer
     has_woe = all(any(bin.woe for bin in feature.bins) for feature in card.features)
-    query = scores_sql(_scoring_woe(card) if has_woe else card.score_only, sample.relation, sample.carried, True)
+    query = scores_sql(
+        _scoring_woe(card) if has_woe else card.score_only, sample.relation, sample.carried, True
+    )
     found = []
-    for segment in [each.name for each in card.segments] or [None]:
+    for segment in dict.fromkeys(feature.segment for feature in card.features):
         features = card.features_of(segment)
         strongest = sorted(features, key=lambda feature: -_range(feature))[:MOST_CORRELATED]
         if len(names := [feature.name for feature in features if feature in strongest]) > 1:
@@ -169,5 +171,7 @@ def _correlation(sample: SqlSample, query: Sql, names: list[str], inside: Sql) -
         means, products = moments[0, 1:] / moments[0, 0], moments[1:, 1:] / moments[0, 0]
         covariance = products - np.outer(means, means)
         # A constant feature has no correlation, but rounding can leave it a trace of variance.
-        spreads = np.sqrt(np.where(np.diag(covariance) > 1e-10 * np.diag(products), np.diag(covariance), np.nan))
+        spreads = np.sqrt(
+            np.where(np.diag(covariance) > 1e-10 * np.diag(products), np.diag(covariance), np.nan)
+        )
     return pd.DataFrame(covariance / np.outer(spreads, spreads), index=names, columns=names)

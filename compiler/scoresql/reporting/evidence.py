@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from scoresql.card import Card
 from scoresql.codegen.periods import RECENT_ROWS, Every, Grouping
-from scoresql.codegen.writer import Sql, form, joined
+from scoresql.codegen.writer import form, joined
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.frames import IN_MEMORY
 from scoresql.errors import OptionError
@@ -114,21 +114,24 @@ class Evidence:
             for period in self.periods or ()
             for sample, _ in self.measured
         ]
-        figures = [(period, sample, Figures.measured(part)) for period, sample, part in parts if part.rows]
+        figures = [
+            (period, sample, Figures.measured(part).reliable) for period, sample, part in parts if part.rows
+        ]
         return [each for each in figures if each[2].rows >= FEWEST_ROWS]
 
     @cached_property
     def recent(self) -> Sample | None:
         """The last periods of the current sample, whose own figures could hide a decline in them."""
         own = [(period, each) for period, sample, each in self.by_period if sample is self.current]
-        dated, last = [each for each in own if each[0].is_dated], []
+        dated = [each for each in own if each[0].is_dated]
+        last: list[tuple[Period, Figures]] = []
         while dated and sum(each.rows for _, each in last) < _RECENT_SHARE * self.current.figures.rows:
             last.insert(0, dated.pop())
         if not dated or not self.current.is_independent:
             return None
         span = together([period for period, _ in last])
         counts = span.counts.where("role", self.current.keys)
-        return Sample(span.label, self.current.role, "", Figures.measured(counts), None, counts)
+        return Sample(span.label, self.current.role, "", Figures.measured(counts).reliable, None, counts)
 
 
 def together(periods: Sequence[Period]) -> Period:
@@ -149,7 +152,7 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
     sample = sql_sample(card, dataset, request.definition, needs, renamed)
     split = split_rows(sample, dataset, needs, grouping.period)
     sample, rows = split.sample, sample.rows or 0
-    keys = {"period": column.sql for column in grouping.columns(sample.relation)}
+    keys = {"period": grouping.columns(sample.relation)[0].sql} if request.period else {}
     counts = count_by(sample, keys | {"role": split.role})
     counts.scored.check_both_classes(request.definition.target)
     periods = _periods(counts, grouping) if request.period else None

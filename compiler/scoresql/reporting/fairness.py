@@ -1,7 +1,7 @@
 """How the card treats the groups in a column, such as sex. These are facts, and no legal conclusion."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +20,9 @@ from scoresql.support.metrics import Estimate, interval_columns
 
 SMALL_GROUPS = "(smaller groups together)"
 BASE_POINTS = "(segments' base points)"
-_MOST_GROUPS = 50
+_MOST_GROUPS = 60
+# Among smaller groups, the highest approval rate would be a matter of luck.
+_REFERENCE_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Fairness:
     approved: str
     """Who counts as approved, in words."""
     reference: str
-    """The group with the highest approval rate, against which ratios and gaps are taken."""
+    """The larger group with the highest approval rate, against which ratios and gaps are taken."""
     groups: pd.DataFrame
     gaps: pd.DataFrame
     """Each feature's part in each group's gap in mean score, with a row for each group."""
@@ -41,8 +43,9 @@ def measure_fairness(sample: SqlSample, column: str, key: Sql) -> Fairness:
     parts = {name: counts.where("group", values) for name, values in members.items()}
     approved, weights = _approved(sample, key, counts, members)
     groups = pd.DataFrame([{"group": name, **_figures(parts[name], weights[name])} for name in parts])
-    named = groups["approval_rate"].fillna(0) - 2 * (groups["group"] == SMALL_GROUPS)
-    reference = groups.iloc[int(named.argmax())]
+    rows = groups["row_count"].where(groups["group"] != SMALL_GROUPS, 0)
+    large = groups[rows >= min(_REFERENCE_SHARE * counts.rows, rows.max())]
+    reference = large.iloc[int(large["approval_rate"].fillna(0).argmax())]
     groups = _against(groups, reference)
     points = pd.DataFrame({name: _mean_points(part) for name, part in parts.items()})
     return Fairness(column, approved, reference["group"], groups, points.T - points[reference["group"]])
@@ -53,8 +56,10 @@ def _anonymous(rows: dict[Any, int], column: str) -> dict[str, list[Any]]:
 
     One small group could be worked out from the totals, so the next smallest join it until they are enough.
     """
-    shown, small = sorted(rows, key=lambda value: -rows[value]), []
-    while shown and (rows[shown[-1]] < FEWEST_ROWS or 0 < sum(map(rows.__getitem__, small)) < FEWEST_ROWS):
+    shown, pooled = sorted(rows, key=lambda value: -rows[value]), 0
+    small: list[Any] = []
+    while shown and (rows[shown[-1]] < FEWEST_ROWS or 0 < pooled < FEWEST_ROWS):
+        pooled += rows[shown[-1]]
         small.append(shown.pop())
     if len(shown) > _MOST_GROUPS:
         raise DataError(
@@ -66,7 +71,13 @@ def _anonymous(rows: dict[Any, int], column: str) -> dict[str, list[Any]]:
 
 def _name(value: Any) -> str:
     value = value.item() if isinstance(value, np.generic) else value
-    return "(missing)" if pd.isna(value) else value_text(value) if isinstance(value, float | bool) else str(value)
+    return (
+        "(missing)"
+        if pd.isna(value)
+        else value_text(value)
+        if isinstance(value, float | bool)
+        else str(value)
+    )
 
 
 def _approved(
@@ -84,12 +95,13 @@ def _approved(
     else:
         why = "That is the card's approval line"
     return f"those who score {number_text(line)} or more. {why}", {
-        name: counts.where("group", values).between([line]).weights.rows[1] for name, values in members.items()
+        name: counts.where("group", values).between([line]).weights.rows[1]
+        for name, values in members.items()
     }
 
 
 def _figures(counts: Stratum, approved: float) -> dict[str, float]:
-    figures, whole = Figures.measured(counts), outcomes(counts, []).iloc[0]
+    figures, whole = Figures.measured(counts).reliable, outcomes(counts, []).iloc[0]
     of_outcomes = {
         "bad_rate": figures.bad_rate,
         "mean_pd": figures.mean_pd,
@@ -108,26 +120,31 @@ def _figures(counts: Stratum, approved: float) -> dict[str, float]:
 
 
 def _against(groups: pd.DataFrame, reference: "pd.Series[Any]") -> pd.DataFrame:
-    """The interval of a ratio is Katz's, on its logarithm."""
-    rates = groups["approval_rate"].where(groups["approval_rate"] > 0)
-    variances = ((1 - rates) / rates / groups["sample_size"]).clip(lower=0)
-    others = groups["group"] != reference["group"]
-    errors = np.sqrt(variances + variances[~others].iloc[0]).where(others)
-    ratios = groups["approval_rate"] / (reference["approval_rate"] or math.nan)
-    low, high = np.exp([Estimate(0, error).interval() for error in errors]).T
-    return groups.drop(columns="sample_size").assign(
-        approval_ratio=ratios,
-        ratio_low=ratios * low,
-        ratio_high=ratios * high,
-        score_gap=groups["mean_score"] - reference["mean_score"],
+    """The interval of a ratio is Katz's, on its logarithm. The p-value is the two-proportion z-test's."""
+
+    def compared(rate: float, size: float) -> tuple[float, ...]:
+        best, its_size = reference["approval_rate"], reference["sample_size"]
+        if not (best > 0 and size > 0):
+            return (math.nan,) * 4
+        pooled = (rate * size + best * its_size) / (size + its_size)
+        gap = Estimate(rate - best, math.sqrt(max(pooled * (1 - pooled), 0) * (1 / size + 1 / its_size)))
+        variance = (1 - rate) / (rate * size or math.nan) + (1 - best) / (best * its_size)
+        low, high = np.exp(Estimate(0, math.sqrt(max(variance, 0))).interval()) * rate / best
+        return rate / best, low, high, gap.p_value
+
+    tests = ["ratio_low", "ratio_high", "approval_p"]
+    groups[["approval_ratio", *tests]] = list(
+        map(compared, groups["approval_rate"], groups.pop("sample_size"))
     )
+    groups.loc[groups["group"] == reference["group"], tests] = math.nan
+    return groups.assign(score_gap=groups["mean_score"] - reference["mean_score"])
 
 
 def _mean_points(counts: Stratum) -> dict[str, float]:
     """A feature gives no points to the rows of a segment that does not use it."""
-    points: Counter[str] = Counter()
+    points: defaultdict[str, float] = defaultdict(float)
     for feature, cells in zip(counts.card.features, counts.bins, strict=True):
-        points[feature.name] += cells.weights.rows @ [bin.points or 0 for bin in feature.bins]
+        points[feature.name] += float(cells.weights.rows @ [bin.points or 0 for bin in feature.bins])
     for part in counts.parts if counts.card.segments else ():
         points[BASE_POINTS] += part.card.base_points * part.counts.rows.sum()
     return {name: each / (counts.counts.rows.sum() or math.nan) for name, each in points.items()}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,15 @@ from scoresql.codegen.packs import score_feature
 from scoresql.codegen.stability import SHIFTED, WATCH
 from scoresql.monitoring.performance import with_tests
 from scoresql.sample.inference import known_log_odds, mean_pd
-from scoresql.sample.strata import Cells, Stratum
+from scoresql.sample.strata import Cells, Stratum, totals
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import ClassWeights, Estimate, delong_gini, hanley_mcneil_error, separation
 
 SIGNIFICANCE = 0.05
 FEWEST_ROWS = 30
 """The figures of a smaller period, group or sample mean little, and could be traced to a person."""
+FEWEST_OF_A_CLASS = 10
+"""With fewer goods or bads, DeLong's interval is far too narrow."""
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -73,6 +75,13 @@ class Figures:
         return cls(record.rows, record.count, rate, Estimate(record.gini, error), record.ks, min(goods, bads))
 
     @property
+    def reliable(self) -> "Figures":
+        """Without a Gini that rests on too few goods or bads."""
+        if self.smaller_class >= FEWEST_OF_A_CLASS:
+            return self
+        return replace(self, gini=Estimate(math.nan, math.nan), ks=math.nan)
+
+    @property
     def auc(self) -> float:
         return (self.gini.value + 1) / 2
 
@@ -98,7 +107,7 @@ def outcomes(counts: Stratum, cuts: Sequence[float]) -> pd.DataFrame:
     )
     if scale := counts.card.scale:
         position = np.searchsorted(cuts, scored.scores, "right")
-        expected = np.bincount(position, scored.known * expit(-scale.log_odds(scored.scores)), len(frame))
+        expected = totals(position, scored.known * expit(-scale.log_odds(scored.scores)), len(frame))
         frame = with_tests(frame.assign(mean_pd=ratio(expected, known)))
         frame["jeffreys_p"] = frame["jeffreys_p"].where(known > 0)
     return frame[:-1]
@@ -175,7 +184,9 @@ def stability(counts: Stratum) -> pd.DataFrame:
     for feature, cells in zip(card.features, counts.bins, strict=True):
         if not cells.weights.rows.any():
             continue
-        before, now = (mean_points(feature, each, 12) for each in (feature.counts, cells.weights.rows.tolist()))
+        before, now = (
+            mean_points(feature, each, 12) for each in (feature.counts, cells.weights.rows.tolist())
+        )
         shift = math.nan if before is None or now is None else now - before
         rows.append(_psi(feature, cells, size * feature.count / deciles.count) | {"points_shift": shift})
     frame = pd.DataFrame(rows).astype({"points_shift": float})
@@ -185,7 +196,10 @@ def stability(counts: Stratum) -> pd.DataFrame:
 
 
 def _psi(feature: Feature, cells: Cells, expected_size: float) -> dict[str, object]:
-    expected, actual = np.array(feature.counts) / feature.count, ratio(cells.weights.rows, cells.weights.rows.sum())
+    expected, actual = (
+        np.array(feature.counts) / feature.count,
+        ratio(cells.weights.rows, cells.weights.rows.sum()),
+    )
     filled, size = (expected > 0) | (actual > 0), cells.size or math.nan
     # A bin that is empty on one side gets half a row there, or the other side's share if that is less.
     p = np.where(expected > 0, expected, np.minimum(0.5 / expected_size, actual))[filled]

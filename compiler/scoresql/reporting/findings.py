@@ -1,5 +1,6 @@
 """What needs attention, in plain sentences, each with its remedy."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -31,7 +32,7 @@ _COMMONEST_SHARE = 0.25
 _NARROW = 0.1
 # A fall in Gini, as a share of development's, that is notable, and one that is grave.
 _NOTABLE_FALL, _GRAVE_FALL = 0.1, 0.2
-_NOTABLE_PD_RATIO, _GRAVE_PD_RATIO, _STANDARD_ERRORS = 1.1, 1.25, 3
+_NOTABLE_PD_RATIO, _GRAVE_PD_RATIO, _STANDARD_ERRORS = 1.1, 1.2, 3
 _UNSEEN_SHARE, _UNSEEN_GROWTH = 0.01, 1.5
 _APPROVAL_RATIO = 0.8
 _MOST_NAMED = 4
@@ -157,7 +158,7 @@ def _performance(evidence: Evidence) -> Iterator[Finding]:
     for sample in [*reversed(judged), *filter(None, [evidence.recent])]:
         development = evidence.development if sample.is_independent else None
         checks = [
-            _fall(sample.figures, development and development.figures, sample.where),
+            _fall(sample.figures, development.figures if development else None, sample.where),
             _weakness(sample.figures, sample.where) if sample is evidence.current else None,
             _calibration(sample.figures, sample.where),
         ]
@@ -233,7 +234,9 @@ def _segments(evidence: Evidence) -> Iterator[Finding]:
 
 def _reversals(evidence: Evidence) -> Iterator[Finding]:
     sample, features = evidence.current, evidence.card.features
-    found = sorted(((own[0], n) for n, own in enumerate(sample.reversals) if own), key=lambda each: -each[0].z)
+    found = sorted(
+        ((own[0], n) for n, own in enumerate(sample.reversals) if own), key=lambda each: -each[0].z
+    )
     if not found:
         return
     (higher, lower, _), n = found[0]
@@ -264,8 +267,9 @@ def _drift(evidence: Evidence) -> Iterator[Finding]:
     now = [(period.stability, during(period.label)) for period in since[-1:]]
     for rows, when in [*now, (evidence.latest.stability, evidence.latest.where)]:
         if len(moved := _moved(rows)):
-            grave = ((moved["feature"] == SCORE) & (moved["status"] == "shifted")).any()
-            yield Finding("Drift", _drift_text(rows, moved, when), remedy, "high" if grave else "medium")
+            # The score's move outranks a feature's, and a shift outranks one that is to be watched.
+            grade = ((moved["feature"] == SCORE) * 1 + (moved["status"] == "shifted")).max()
+            yield Finding("Drift", _drift_text(rows, moved, when), remedy, get_args(Severity)[2 - grade])
             return
     for period in flagged[-1:]:
         text = _drift_text(period.stability, _moved(period.stability), during(period.label))
@@ -301,7 +305,8 @@ def _drift_text(rows: pd.DataFrame, moved: pd.DataFrame, when: str) -> str:
 def _fairness(evidence: Evidence) -> Iterator[Finding]:
     for each in evidence.fairness:
         groups = each.groups.sort_values("approval_ratio")
-        apart = groups[(groups["approval_ratio"] < _APPROVAL_RATIO) & ~(groups["ratio_high"] >= 1)]
+        clear = groups["approval_p"] * math.comb(len(groups), 2) < SIGNIFICANCE
+        apart = groups[(groups["approval_ratio"] < _APPROVAL_RATIO) & clear]
         for group in apart[:1].to_dict("records"):
             yield Finding(
                 "Approval rates differ",

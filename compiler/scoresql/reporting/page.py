@@ -17,7 +17,7 @@ from scoresql.card.edits import was_edited
 from scoresql.reporting import counting, grids, tables
 from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import MOST_ROWS_VERIFIED, Evidence
-from scoresql.reporting.figures import FEWEST_ROWS
+from scoresql.reporting.figures import FEWEST_OF_A_CLASS, FEWEST_ROWS
 from scoresql.reporting.findings import ELDERLY, Finding
 from scoresql.support.names import printable
 
@@ -39,7 +39,9 @@ def _text(value: Any) -> Any:
     if type(value) is not str:
         return value
     text = printable(value)
-    ends = [word.start() + piece.end() for word in _LONG_WORD.finditer(text) for piece in _PIECE.finditer(word[0])]
+    ends = [
+        word.start() + piece.end() for word in _LONG_WORD.finditer(text) for piece in _PIECE.finditer(word[0])
+    ]
     if not ends:
         return text
     return Markup("<wbr>").join(text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
@@ -94,6 +96,7 @@ def page(
                 "rows": grids.MOST_ROWS,
                 "periods": grids.MOST_PERIODS,
                 "fewest_rows": FEWEST_ROWS,
+                "fewest_of_class": FEWEST_OF_A_CLASS,
                 "verified": MOST_ROWS_VERIFIED,
                 "correlated": counting.MOST_CORRELATED,
                 "correlated_rows": counting.CORRELATED_ROWS,

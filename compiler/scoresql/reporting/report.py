@@ -37,7 +37,7 @@ class Report:
 
     @property
     def samples(self) -> pd.DataFrame:
-        """A row for each sample: its bad rate, AUC and Gini with intervals, and the fall since development."""
+        """A row for each sample: its bad rate, AUC and Gini with intervals, and the test of their fall."""
         return tables.samples(self._evidence).drop(columns="note")
 
     @cached_property
@@ -50,7 +50,7 @@ class Report:
         return {draw.__name__: partial(draw, evidence) for draw in draws}
 
     def chart(self, name: str | None = None, *, feature: str | None = None) -> Chart:
-        """One of scores, roc, ks, calibration, cutoffs, gini, reasons and psi; or the chart of a `feature`."""
+        """One of scores, roc, ks, calibration, cutoffs, gini, reasons and psi; or that of a `feature`."""
         features = {each.title: each for each in self._evidence.card.features}
         if (name is None) == (feature is None):
             raise OptionError('Name one chart, as in chart("roc") or chart(feature="age").')

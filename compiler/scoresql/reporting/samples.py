@@ -7,13 +7,14 @@ counts are the recorded ones, and a sample that the data does not hold is shown 
 import datetime
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoresql.card import Card
 from scoresql.card.edits import was_edited
@@ -21,12 +22,15 @@ from scoresql.card.record import Performance, Training
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.writer import Sql, form, joined
 from scoresql.data.dataset import Dataset, Need, Needs
+from scoresql.errors import DataError, OptionError
 from scoresql.reporting.figures import FEWEST_ROWS, Figures, Reversal, reversals, stability
 from scoresql.sample.counts import Counts
+from scoresql.sample.picking import pick, row_keys
 from scoresql.sample.rows import SqlSample
 from scoresql.sample.strata import Cells, Stratum
 from scoresql.support.kinds import NUMBER_KINDS
 from scoresql.support.names import folded
+from scoresql.support.progress import quietly
 
 HOLDOUT_TIME = "scoresql_holdout_time"
 """The name under which the column of an out-of-time holdout is read."""
@@ -131,9 +135,40 @@ def _is_number(value: object) -> bool:
 
 def split_rows(sample: SqlSample, dataset: Dataset, needs: Needs, period: str | None) -> Split:
     """`needs` says how the sample's period and HOLDOUT_TIME were read."""
+    rules = _holdout_rules(sample.card.training)
+    if rules and "column" not in rules and (again := _split_at_random(sample, dataset)):
+        return again
     if column := HOLDOUT_TIME if HOLDOUT_TIME in needs else period:
         return _split_by_time(sample, column, needs[column] == "date")
     return Split(sample)
+
+
+def _split_at_random(sample: SqlSample, dataset: Dataset) -> Split | None:
+    """Training's own split, made again. That takes the rows themselves, so they must not be a database's."""
+    record, relation, engine = sample.card.training, sample.relation, dataset.engine
+    assert record and record.development and record.holdout
+    if engine.db is not None or _last_time(sample, Sql("0"), [record.development, record.holdout]) is None:
+        return None
+    from scoresql.training.reading import fetch
+    from scoresql.training.sample import split_sample
+    from scoresql.training.spec import read_spec
+
+    # Rows are picked by their content, which must not include the columns that were added since.
+    known = {folded(each) for each in (record.target, *(each.name for each in record.candidates))}
+    added = [name for name in dataset.names if name and folded(name) not in known]
+    try:
+        with quietly():
+            split = split_sample(fetch(dataset, read_spec(record.spec, added)))
+    except (DataError, OptionError):
+        # The data lacks a column that training read.
+        return None
+    # Rows with no outcome are shared out too, or the holdout's approval rates would be those of accepts.
+    held, unknown = split.holdout.copy(), np.isnan(split.bad)
+    held[pick(row_keys([np.arange(len(held))]), unknown, held.sum() / (~unknown).sum())] = True
+    roles = pa.table({"scoresql_role": np.where(held, Role.HOLDOUT, Role.DEVELOPMENT).astype(np.int8)})
+    lent = Sql(engine.enter_context(engine.embedded.lending(roles)))
+    rows = form("(SELECT * FROM {0} AS src POSITIONAL JOIN {1})", relation.sql, lent)
+    return Split(replace(sample, relation=replace(relation, sql=rows)), Sql("src.scoresql_role"))
 
 
 def _split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
@@ -151,7 +186,9 @@ def _split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
         recorded = [each for each in (record.development, record.holdout) if each]
         if (end := _last_time(sample, time, recorded)) is None:
             return Split(sample)
-        return Split(sample, _roles(tests | {Role.TRAINING if record.holdout else Role.DEVELOPMENT: test("<=", end)}))
+        return Split(
+            sample, _roles(tests | {Role.TRAINING if record.holdout else Role.DEVELOPMENT: test("<=", end)})
+        )
     assert record.holdout
     given = [rules.get("start"), None]
     start, end = (_time(each, is_date) for each in record.holdout_span or given)
@@ -227,7 +264,9 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
     recorded = _recorded(card)
     parts = {Role(role): each for role, each in counts.by("role")}
     found = {role: _recognised(each, recorded) for role, each in parts.items()}
-    if not split.spans and any(found[role] is None for role in parts if role not in (Role.LATER, Role.UNDATED)):
+    if not split.spans and any(
+        found[role] is None for role in parts if role not in (Role.LATER, Role.UNDATED)
+    ):
         parts, found = {Role.UNKNOWN: counts}, {Role.UNKNOWN: _recognised(counts, recorded)}
     samples = [_measured(parts[role], role, found[role], split) for role in parts]
     fewest = min(FEWEST_ROWS, *(each.rows for each in samples if each.figures.smaller_class), counts.rows)
@@ -238,9 +277,12 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
 
 def _measured(counts: Stratum, guess: Role, known: Role | None, split: Split) -> Sample:
     span = split.spans.get(guess)
-    rows = f"Rows with {span}" if span else "These rows"
+    rows = f"Rows with {span}" if span else "The rows"
     if known is Role.TRAINING:
-        name, note = "Development and holdout", "The data cannot be split again, so these rows flatter the card."
+        name, note = (
+            "Development and holdout",
+            "These rows could not be told apart, so their figures flatter the card.",
+        )
     elif known is not None:
         name, note = known.name.title(), f"{rows} have the counts that training recorded."
     elif guess in (Role.DEVELOPMENT, Role.HOLDOUT):
@@ -252,9 +294,12 @@ def _measured(counts: Stratum, guess: Role, known: Role | None, split: Split) ->
     elif guess is Role.LATER:
         name, note = "Later data", f"{rows}." if span else "The rows that come after those used in training."
     else:
-        name, note = "This data", "It is not the data that the card records. "
-        note = note * bool(counts.card.training) + "Any development rows among it flatter the card."
-    segments = [Figures.measured(part) for part in counts.parts] if counts.card.segments else []
+        name, note = "This data", "Its counts are not those of a recorded sample, so it may be new. "
+        note = (
+            note * bool(_performance(counts.card, Role.DEVELOPMENT))
+            + "Any development rows among it flatter the card."
+        )
+    segments = [Figures.measured(part).reliable for part in counts.parts] if counts.card.segments else []
     role = guess if known is None else known
     return Sample(name, role, note, Figures.measured(counts), counts.bins, counts, segments)
 
@@ -262,13 +307,17 @@ def _measured(counts: Stratum, guess: Role, known: Role | None, split: Split) ->
 def _recognised(counts: Stratum, recorded: Sequence[Sample]) -> Role | None:
     """The recorded sample that these rows are. Two halves of a stratified split have the same totals."""
     found = Figures.measured(counts)
-    candidates = {each.role: [each] for each in recorded} | ({Role.TRAINING: [*recorded]} if recorded[1:] else {})
+    candidates = {each.role: [each] for each in recorded} | (
+        {Role.TRAINING: [*recorded]} if recorded[1:] else {}
+    )
     for role, samples in candidates.items():
         totals = [(each.figures.weight, each.figures.weight * each.figures.bad_rate) for each in samples]
         if not _close((found.weight, found.weight * found.bad_rate), np.sum(totals, axis=0)):
             continue
         # Editing or rescaling a card changes its Gini, and a new baseline changes the counts in its bins.
-        if len(samples) == 1 and math.isclose(found.gini.value, samples[0].figures.gini.value, abs_tol=_TOLERANCE):
+        if len(samples) == 1 and math.isclose(
+            found.gini.value, samples[0].figures.gini.value, abs_tol=_TOLERANCE
+        ):
             return role
         if all(bins := [each.bins or () for each in samples]):
             if _close(_bads(counts.bins), sum(map(_bads, bins))):
@@ -297,7 +346,7 @@ def _recorded(card: Card) -> list[Sample]:
                     note,
                     Figures.recorded(performance),
                     [cells for each in bins for cells in each] if all(bins) else None,
-                    segments=[each and Figures.recorded(each) for each in parts],
+                    segments=[Figures.recorded(each) if each else None for each in parts],
                 )
             )
     return samples
@@ -317,7 +366,9 @@ def _recorded_bins(card: Card, role: Role) -> list[Cells]:
         if role is Role.HOLDOUT:
             pairs = list(performance.bins.get(feature.name, ()))
         # The card's own counts may include inferred rejects, or be those of a later baseline.
-        if len(pairs) != len(feature.bins) or not _close(np.sum(pairs, 0), (performance.count, performance.bads)):
+        if len(pairs) != len(feature.bins) or not _close(
+            np.sum(pairs, 0), (performance.count, performance.bads)
+        ):
             return []
         count, bads = np.array(pairs).T
         counts = Counts((count - bads).clip(0), bads, 0 * count, 0 * count)

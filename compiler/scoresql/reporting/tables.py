@@ -13,6 +13,7 @@ from scoresql.card.policy import DECISIONS
 from scoresql.reporting.counting import FIRED, UNCHECKED
 from scoresql.reporting.evidence import Evidence, Period, together
 from scoresql.reporting.figures import (
+    FEWEST_OF_A_CLASS,
     Figures,
     Reversal,
     feature_gini,
@@ -49,7 +50,7 @@ def _performance(figures: Figures, sample: Sample, development: Figures | None) 
 
 
 def samples(evidence: Evidence) -> pd.DataFrame:
-    development = evidence.development and evidence.development.figures
+    development = evidence.development.figures if evidence.development else None
     return pd.DataFrame(
         _performance(sample.figures, sample, development)
         | {
@@ -70,7 +71,7 @@ def segments(evidence: Evidence) -> list[list[Row]]:
     development = evidence.development
     return [
         [
-            _performance(figures, sample, development and development.segments[n])
+            _performance(figures, sample, development.segments[n] if development else None)
             | {"share": figures.weight / (sample.figures.weight or math.nan)}
             for sample in evidence.samples
             if (figures := sample.segments[n])
@@ -104,7 +105,7 @@ def features(evidence: Evidence) -> list[Row]:
     for n, feature in enumerate(card.features):
         shown = shown_bins(feature, evidence.counts.bins[n].weights)
         by_sample = [
-            _column(feature, each.name, each.bins[n], each.reversals[n] if each.counts else [])
+            _column(feature, each.name, each.bins[n], each.reversals[n] if each.counts else None)
             for each in evidence.samples
             if each.bins
         ]
@@ -124,7 +125,9 @@ def features(evidence: Evidence) -> list[Row]:
                 ],
                 "samples": by_sample,
                 "spans": by_span,
-                "highest_rate": np.nanmax([1e-9, *(r for each in by_sample for r in each["bad_rate"][shown])]),
+                "highest_rate": np.nanmax(
+                    [1e-9, *(r for each in by_sample for r in each["bad_rate"][shown])]
+                ),
             }
         )
     return found
@@ -139,18 +142,22 @@ def _spans(evidence: Evidence) -> list[Period]:
     return [together(dated[max(end - length, 0) : end]) for end in range(len(dated), 0, -length)][::-1]
 
 
-def _column(feature: Feature, title: str, cells: Cells, reversed_pairs: Sequence[Reversal]) -> Row:
-    counts = cells.weights
+def _column(feature: Feature, title: str, cells: Cells, reversed_pairs: Sequence[Reversal] | None) -> Row:
+    """`reversed_pairs` is None for a recorded sample, whose rows are not known apart from their weights."""
+    counts, measured = cells.weights, reversed_pairs is not None
+    enough = np.where(measured & (cells.rows.known < FEWEST_OF_A_CLASS), np.nan, 1)
     return {
         "title": title,
         "rows": cells.rows.known,
         "share": ratio(counts.rows, counts.rows.sum()),
-        "bad_rate": ratio(counts.bads, counts.known),
-        "woe": woe(cells),
+        "measured": measured,
+        "bads": cells.rows.bads * enough,
+        "bad_rate": ratio(counts.bads, counts.known) * enough,
+        "woe": woe(cells) * enough,
         "gini": feature_gini(feature, cells),
         "iv": information_value(cells),
-        "riskier": {pair.higher for pair in reversed_pairs},
-        "safer": {pair.lower for pair in reversed_pairs},
+        "riskier": {pair.higher for pair in reversed_pairs or ()},
+        "safer": {pair.lower for pair in reversed_pairs or ()},
     }
 
 
@@ -184,7 +191,9 @@ def rules(evidence: Evidence) -> list[Row]:
         found.append(
             {
                 "rule": rule,
-                "hits": [_rates(frame[frame["key"].isin(s.keys)], fired)["share"] for s, _ in evidence.measured],
+                "hits": [
+                    _rates(frame[frame["key"].isin(s.keys)], fired)["share"] for s, _ in evidence.measured
+                ],
                 "unchecked": _rates(latest, frame[n] == UNCHECKED)["share"],
                 "stricter": _rates(latest, fired & stricter)["share"],
                 "bad_rate": _rates(current, fired)["bad_rate"],

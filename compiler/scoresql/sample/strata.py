@@ -1,4 +1,4 @@
-"""Counts at each score and in each bin for many groups of rows, such as samples and periods, from one query."""
+"""Counts at each score and in each bin for many groups of rows, such as periods, from one query."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +18,10 @@ from scoresql.sample.rows import SqlSample, numbers
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import ClassWeights
 from scoresql.support.progress import step
+
+
+def totals(groups: NDArray[np.intp], amounts: Floats, size: int) -> Floats:
+    return np.bincount(groups, amounts, size).astype(float, copy=False)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Cells:
         """The sums of the cells in each of `size` groups. A cell whose group is `size` is left out."""
 
         def sums(counts: Counts) -> Counts:
-            return Counts(*(np.bincount(groups, each, size + 1)[:size] for each in vars(counts).values()))
+            return Counts(*(totals(groups, each, size + 1)[:size] for each in vars(counts).values()))
 
         return Cells(sums(self.rows), sums(self.weights), sums(self.squares))
 
@@ -148,9 +152,13 @@ def count_by(sample: SqlSample, keys: Mapping[str, Sql]) -> Stratum:
     table = table.rename_columns([*keys, *(name.lower() for name in table.column_names[len(keys) :])])
     weights, squares = ("w", "w2") if relation.weight else ("n", "n")
     sums = ["is_bad", "n", weights, weights if sample.definition.weights_are_counts else squares]
-    frame = table.select(list(keys)).to_pandas(integer_object_nulls=True, date_as_object=False).assign(
-        **{name: table[name].cast("int64").to_numpy() for name in ("pack", "code")},
-        **dict(zip(["bad", *Cells.__annotations__], numbers(table.select(sums)), strict=True)),
+    frame = (
+        table.select(list(keys))
+        .to_pandas(integer_object_nulls=True, date_as_object=False)
+        .assign(
+            **{name: table[name].cast("int64").to_numpy() for name in ("pack", "code")},
+            **dict(zip(["bad", *Cells.__annotations__], numbers(table.select(sums)), strict=True)),
+        )
     )
     return Stratum(packs, frame)
 

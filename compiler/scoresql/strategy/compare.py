@@ -61,7 +61,9 @@ class Comparison:
         chance = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
         better = "challenger" if gain > 0 else "champion"
         meaning = f"The {better} ranks better" if p < 0.05 else "That could be chance"
-        return f"{text} (95% interval {low:+z.4f} to {high:+z.4f}). {meaning}: {chance} in DeLong's paired test."
+        return (
+            f"{text} (95% interval {low:+z.4f} to {high:+z.4f}). {meaning}: {chance} in DeLong's paired test."
+        )
 
 
 @takes_card

@@ -98,7 +98,7 @@ def delong_gini(
 
 
 def _placements(scores: _Floats, goods: ClassWeights, bads: ClassWeights) -> _Floats:
-    """For each cell, the share of bads that a good there outscores, and of goods that outscore a bad there."""
+    """For each cell, the share of bads that its goods outscore, and of goods that outscore its bads."""
     position = np.unique(scores, return_inverse=True)[1]
     good, bad = (np.bincount(position, each.sums) / each.sums.sum() for each in (goods, bads))
     return np.array([np.cumsum(bad) - bad / 2, 1 - np.cumsum(good) + good / 2])[:, position]

@@ -1,6 +1,8 @@
 """The library never prints: it logs, and the command line decides what to show."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from scoresql.errors import without_passwords
 
@@ -21,3 +23,17 @@ def inform(message: str) -> None:
 def warn(message: str) -> None:
     """Point out something that the user should look at. Shown in Python too."""
     _notices.warning(without_passwords(message))
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drop the notices of work that is only being repeated, and that made them the first time."""
+
+    def never(_: logging.LogRecord) -> bool:
+        return False
+
+    _notices.addFilter(never)
+    try:
+        yield
+    finally:
+        _notices.removeFilter(never)

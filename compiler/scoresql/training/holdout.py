@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresql.card import Value
 from scoresql.errors import DataError, OptionError, rows_text
 from scoresql.sample.picking import Keys, pick
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
@@ -30,6 +31,17 @@ def held_out(rules: Holdout, fetched: Fetched, used: NDArray[np.bool_], keys: Ke
     periods, rows = np.unique(times[used], return_counts=True)
     from_here = np.cumsum(rows[::-1])[::-1] / rows.sum()
     return times >= float(periods[np.abs(from_here - rules.share).argmin()])
+
+
+def time_span(fetched: Fetched, held: NDArray[np.bool_]) -> tuple[Value, Value] | None:
+    """When an out-of-time holdout starts and ends, by which a report tells it from the rows around it."""
+    if not (rules := fetched.spec.holdout) or rules.column is None:
+        return None
+    column = fetched.columns[rules.column]
+    times, numeric = _times(column, rules.column)[held], value_type(column) in ("number", "boolean")
+    ends = (float(times.min()) if rules.share else _start(rules, numeric)), float(times.max())
+    first, last = ends if numeric else (pd.Timestamp(round(end), unit="us").isoformat() for end in ends)
+    return first, last
 
 
 def _times(column: Column, name: str) -> Floats:

@@ -19,6 +19,7 @@ from scoresql.scoring.batch import card_indexes
 from scoresql.support.progress import inform, warn
 from scoresql.training import notices
 from scoresql.training.complete_spec import complete_spec, sample_settings
+from scoresql.training.holdout import time_span
 from scoresql.training.measures import Scored, measured, performance
 from scoresql.training.outcomes import pooled
 from scoresql.training.overrides import apply_overrides
@@ -63,6 +64,7 @@ def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gin
         model=spec.model and ModelIdentity(**spec.model.model_dump()),
         exclusions=spec.exclusions,
         waterfall=split.waterfall,
+        holdout_span=time_span(fetched, split.holdout),
         columns=fetched.types,
         overrides=overrides,
         segmentation=segmentation if spec.segments else None,

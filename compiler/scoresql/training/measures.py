@@ -16,7 +16,7 @@ from scoresql.sample.inference import fitted_calibration
 from scoresql.scoring.baseline import baseline_from_units
 from scoresql.scoring.batch import Units, total_units
 from scoresql.scoring.bins import Indexes
-from scoresql.support.metrics import separation
+from scoresql.support.metrics import ClassWeights, delong_gini, separation
 from scoresql.training.fit.rejects import effect
 from scoresql.training.outcomes import Outcomes, card_count, concatenated, pooled
 from scoresql.training.spec import Rejects
@@ -41,16 +41,20 @@ class _Scores(NamedTuple):
 
 def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | None]:
     """That of the parts together, in development and on the holdout, if it has goods and bads."""
-    development = _performance(_development_scores(parts), pooled([p.developed.sample.known for p in parts]))
+    samples = [part.developed.sample for part in parts]
+    counted = all(each.weights_are_counts and each.known.observations is None for each in samples)
+    development = _performance(_development_scores(parts), pooled([each.known for each in samples]), counted)
     if development is None:
         raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
     scores = _scores([(part.card, part.holdout_indexes) for part in parts])
-    return development, _performance(scores, pooled([part.holdout for part in parts]))
+    return development, _performance(scores, pooled([part.holdout for part in parts]), counted)
 
 
 def measured(card: Card, record: Training, parts: Sequence[Scored], rules: Rejects | None) -> Card:
     """The card that `parts` make up, with its score baseline, and with their results in its record."""
     development, holdout = performance(parts)
+    if holdout and not card.segments:
+        holdout = holdout.replace(bins=_holdout_bins(parts[0]))
     record = record.replace(development=development, holdout=holdout)
     scores, fitted = _development_scores(parts), pooled([part.developed.outcomes for part in parts])
     if rules:
@@ -70,16 +74,32 @@ def _development_scores(parts: Sequence[Scored]) -> _Scores:
     return _scores([(part.card, part.developed.model.indexes) for part in parts])
 
 
-def _performance(scores: _Scores, outcomes: Outcomes) -> Performance | None:
+def _holdout_bins(part: Scored) -> dict[str, list[tuple[float, float]]]:
+    return {
+        feature.name: [
+            (card_count(goods + bads), card_count(bads))
+            for goods, bads in zip(*part.holdout.tally(indexes, len(feature.bins)), strict=True)
+        ]
+        for feature, indexes in zip(part.card.features, part.holdout_indexes, strict=True)
+    }
+
+
+def _performance(scores: _Scores, outcomes: Outcomes, counted: bool) -> Performance | None:
+    """`counted` says whether the weights are counts of identical applicants."""
     scored = outcomes.take(~scores.unscored)
-    found = separation(*scored.tally(pd.factorize(scores.units[~scores.unscored], sort=True)[0], 0))
-    if found is None:
+    places, levels = pd.factorize(scores.units[~scores.unscored], sort=True)
+    sums = scored.tally(places, 0)
+    if (found := separation(*sums)) is None:
         return None
+    squares = sums if counted else Outcomes(scored.goods**2, scored.bads**2).tally(places, 0)
+    goods, bads = map(ClassWeights, sums, squares)
+    error = delong_gini(levels.astype(float), goods, bads).error
     return Performance(
         rows=int(np.count_nonzero(scored.weights)),
         count=card_count(scored.total),
         bads=card_count(scored.bads.sum()),
         **{name: round(value, 6) for name, value in found._asdict().items()},
+        gini_error=None if np.isnan(error) else round(error, 6),
     )
 
 
