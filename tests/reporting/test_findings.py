@@ -59,6 +59,23 @@ def test_drift_follows_ready_made_periods_in_order_of_time(card, loans):
         findings(card, rows.assign(month="Sep-" + month), period="month", every="value")
 
 
+def test_drift_that_has_passed_ranks_below_a_fault_of_today(card, loans):
+    rows = loans.assign(ratio=loans["ratio"].mask((loans["month"] == 202601) & (loans.index % 2 > 0), 0.15))
+    found = findings(scoresql.set_baseline(card.replace(base_points=570), loans), rows, period="month")
+    assert [(topic, each.severity) for topic, each in found.items()][0] == ("PD is too low", "high")
+    assert found["Earlier drift"].severity == "low" and "in 202601" in found["Earlier drift"].text
+
+
+def test_bins_that_have_changed_rank(card, loans):
+    rows = loans.assign(home=loans["home"].replace({"own": "rent", "rent": "own", "it's": "own"}))
+    report = scoresql.report(card, rows, "bad", period="month")
+    assert (
+        "For 'home', own gets more points"
+        in {e.topic: e.text for e in report.findings}["Bins have changed rank"]
+    )
+    assert report.html.count("▲") > scoresql.report(card, loans, "bad", period="month").html.count("▲") == 1
+
+
 def test_unseen_values_and_rows_with_no_score(card, loans):
     rows = loans.assign(home=loans["home"].mask(loans.index % 20 == 0, "tent"))
     assert "'home' on 5.0% of rows" in findings(card, rows)["Unseen values"].text
@@ -97,6 +114,4 @@ def test_the_age_rule(feature, breaks):
 def test_a_mismatch_between_sql_and_python_comes_first(card, loans):
     evidence = scoresql.report(card.replace(base_points=570), loans, "bad")._evidence
     failed = dataclasses.replace(evidence.verification, differing_rows=3)
-    assert (
-        find(dataclasses.replace(evidence, verification=failed), None)[0].topic == "SQL differs from Python"
-    )
+    assert find(dataclasses.replace(evidence, verification=failed), [])[0].topic == "SQL differs from Python"

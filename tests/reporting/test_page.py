@@ -42,7 +42,7 @@ def report(trained, loans):
 
 def test_it_has_the_cards_record_and_this_datas_figures(report, trained, loans):
     text, holdout = Page(report.html).text, trained.training.holdout
-    assert f"Holdout {holdout.rows:,} {holdout.bads / holdout.count:.1%} {holdout.auc:.3f}" in text
+    assert f"Holdout* {holdout.rows:,} {holdout.bads / holdout.count:.1%} {holdout.auc:.3f}" in text
     assert f"{trained.training.coefficients[0].estimate:.3f}" in text
     assert "id Dropped: it looks like an identifier" in text
     approved = scoresql.cutoffs(trained, loans, "bad").query("cutoff >= 540").iloc[-1]
@@ -69,8 +69,8 @@ def test_markup_shows_as_text(loans):
     )
     page = Page(scoresql.report(scoresql.set_baseline(card, rows), rows, "<s>", period="<u>").html)
     assert not page.tags & {"script", "img", "s", "u", "em", "q", "dl", "dt", "tt"}
-    # Once in the points table, and once in the feature's chart.
-    assert [page.text.count(text) for text in odd] == [2, 2, 2]
+    # In the points table, and in the feature's bins by sample and over time.
+    assert [page.text.count(text) for text in odd] == [3, 3, 3]
     assert "<q>: <tt>why</tt>" in page.text
 
 
@@ -85,12 +85,11 @@ def test_a_bare_card_says_what_it_lacks(loans):
 
 
 def test_charts_one_by_one(report):
-    charts = [
-        report.chart(name) for name in ("scores", "roc", "ks", "calibration", "cutoffs", "reasons", "psi")
-    ]
+    names = ("scores", "roc", "ks", "calibration", "cutoffs", "gini", "reasons", "psi")
+    charts = list(map(report.chart, names))
     for chart in [*charts, report.chart(feature="age")]:
         assert ElementTree.fromstring(chart._repr_svg_()).tag.endswith("svg")
-        assert chart.svg in report.html
+    assert all(chart.svg in report.html for chart in charts)
     assert report._repr_html_().startswith('<iframe srcdoc="&lt;!DOCTYPE')
 
 
@@ -98,6 +97,15 @@ def test_a_long_label_is_cut_by_its_width():
     assert clipped("own", 1) == "own"
     narrow, wide, chinese = (clipped(char * 99, 1) for char in "iW贷")
     assert wide == "W" * 6 + "…" and len(chinese) == len(wide) < len(narrow) < 99
+
+
+def test_a_long_name_wraps_only_between_its_words(loans):
+    name = "months_since_mostRecent_<b>_delinquency"
+    html = scoresql.report(
+        card_of(categories(name, {"own": 1})), loans.rename(columns={"home": name}), "bad"
+    ).html
+    assert "months_<wbr>since_<wbr>most<wbr>Recent_<wbr>&lt;b&gt;_<wbr>delinquency" in html
+    assert "anywhere" not in html and "break-all" not in html
 
 
 def test_the_command(cli, tmp_path, card, loans):
