@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value
+from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value, number_text
 from scoresql.card.expressions.tree import Type
 
 
@@ -180,6 +180,16 @@ class Override(Frozen):
     gini_cost: Number
     """The development Gini without this one override, less that with it. A gain is negative."""
     holdout_gini_cost: Number | None = None
+
+    @property
+    def text(self) -> str:
+        place = f"{self.feature} ({self.segment})" if self.segment else self.feature
+        before = "no score" if self.before is None else number_text(self.before)
+        holdout = "" if self.holdout_gini_cost is None else f" ({self.holdout_gini_cost:z.4f} on the holdout)"
+        return (
+            f"{place}, {self.bin}: {before} -> {number_text(self.after)}, "
+            f"at a cost in Gini of {self.gini_cost:z.4f}{holdout}. {self.reason}"
+        )
 
     @property
     def setting(self) -> dict[str, JsonValue]:

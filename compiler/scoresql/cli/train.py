@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,6 +23,9 @@ from scoresql.errors import CardError
 from scoresql.support.atomic import check_card_path, check_spec_path, write_text
 from scoresql.support.names import printable
 from scoresql.support.progress import inform, step, warn
+
+if TYPE_CHECKING:
+    from scoresql.card.record import Training
 
 _Target = Annotated[str | None, option("COL", "The outcome column, unless the spec names it.")]
 _Exclude = Annotated[list[str] | None, option("COL", "A column to leave out. Repeatable.")]
@@ -69,7 +72,7 @@ def train(
         card.save(output, replace)
     _print_card(card, earlier)
     if earlier and (earlier.policy or earlier.reasons.wording):
-        warn("The old card's bands and wording are not on the new one. Set them with `scoresql policy`.")
+        warn("The old card's policy and wording are not on the new one. Set them with `scoresql policy`.")
     inform(f"Saved the card to {output}." if output else "The card was not saved. Name a file with -o.")
 
 
@@ -78,20 +81,37 @@ def _print_card(card: scoresql.Card, earlier: scoresql.Card | None) -> None:
     from scoresql.card.display import card_renderable
 
     print_renderable(card_renderable(card))
-    lines = []
-    if record := card.training:
-        dropped = [each for each in record.candidates if each.dropped]
-        dropped.sort(key=lambda each: -(each.iv or 0))
-        lines += ["", "Not on the card:"] if dropped else []
-        lines += [f"  {each.name}: {each.dropped}" for each in dropped[:_MOST_DROPPED_SHOWN]]
-        if (more := len(dropped) - _MOST_DROPPED_SHOWN) > 0:
-            lines.append(f"  and {more:,} more, which the card's file lists")
-        lines += ["", *record.summary()]
+    lines = _record_lines(card, card.training) if card.training else []
     if earlier:
         changes = card_changes(earlier, card)
         lines += ["", "Changes from the old card:" if changes else "Nothing changed from the old card."]
         lines += [f"  {change}" for change in changes]
     print_text("\n".join(map(printable, lines)))
+
+
+def _record_lines(card: scoresql.Card, record: Training) -> list[str]:
+    from rich.cells import cell_len, set_cell_size
+
+    lines, segments = [], {each.name: each.training for each in card.segments if each.training}
+    for name, own in (segments or {"": record}).items():
+        dropped = sorted((each for each in own.candidates if each.dropped), key=lambda each: -(each.iv or 0))
+        lines += ["", f"Not on the card of {name}:" if name else "Not on the card:"] if dropped else []
+        lines += [f"  {each.name}: {each.dropped}" for each in dropped[:_MOST_DROPPED_SHOWN]]
+        if (more := len(dropped) - _MOST_DROPPED_SHOWN) > 0:
+            lines.append(f"  and {more:,} more, which the card's file lists")
+    lines += ["", "Points set by judgement:"] if record.overrides else []
+    lines += [f"  {each.text}" for each in record.overrides]
+    if record.waterfall and len(record.waterfall.steps) > 1:
+        steps = [("All rows", total := record.waterfall.rows), *record.waterfall.steps]
+        width, digits = max(cell_len(printable(title)) for title, _ in steps), len(f"{total:,}")
+        lines += ["", "The sample:"]
+        lines += [
+            f"  {set_cell_size(printable(title), width)}  {rows:>{digits},}  {rows / total:>6.1%}"
+            for title, rows in steps
+        ]
+    for name, own in segments.items():
+        lines += ["", f"Segment {name}:", *(f"  {line}" for line in own.summary())]
+    return [*lines, "", *record.summary()]
 
 
 @reads_files(dates=True)
@@ -125,8 +145,9 @@ def bins(
         read=read,
     )
     if chosen_format(format) is Format.TABLE:
-        table = table[["feature", "iv", "bin", "count", "share", "bad_rate", "woe"]].copy()
-        table.loc[table["feature"].duplicated(), ["feature", "iv"]] = None
+        headings = [name for name in ("segment", "feature", "iv") if name in table]
+        table = table[[*headings, "bin", "count", "share", "bad_rate", "woe"]].copy()
+        table.loc[table.duplicated(headings), headings] = None
     print_frame(table, format, {"iv": ".3f", "share": ".1%", "bad_rate": ".1%", "woe": "z.2f"})
 
 

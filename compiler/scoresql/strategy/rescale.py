@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from scoresql.card import Card, Feature, Scale, ScoreBaseline
 from scoresql.card.arguments import takes_card
+from scoresql.card.edits import rescaled_record
 from scoresql.card.model import MAX_DECIMALS
 from scoresql.card.points import (
     mean_points,
@@ -89,7 +90,7 @@ def rescale(
         raise wrong_settings("new scale", error) from None
     baseline = card.score_baseline and _moved_baseline(card.score_baseline, card, new)
     record = card.training and _with_scale(card, card.training, scale, places, shift)
-    return new.replace(score_baseline=baseline, training=record)
+    return rescaled_record(card, new.replace(score_baseline=baseline, training=record))
 
 
 def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift: float) -> Training:

@@ -29,8 +29,7 @@ class Typed(NamedTuple):
     """The columns of text that hold no categories, such as numbers with a word among them."""
 
 
-def stored_type(kind: Kind) -> Type | None:
-    """None if only the cells can tell, as with text."""
+def _stored_type(kind: Kind) -> Type | None:
     if kind in NUMBER_KINDS:
         return "number"
     return "date" if kind in DATE_KINDS else "boolean" if kind == "boolean" else None
@@ -45,7 +44,7 @@ def typed_columns(
     texts = [name for name in cells if kinds[name] == "text"]
     verdicts = classify({name: cells[name] for name in texts if not declared[name]})
     verdicts |= {name: Verdict(content) for name in texts if (content := declared[name])}
-    found = {name: verdicts[name].content if name in texts else stored_type(kinds[name]) for name in cells}
+    found = {name: verdicts[name].content if name in texts else _stored_type(kinds[name]) for name in cells}
     checked = expressions.checked(
         {
             name: _possible_types(cells[name], found[name], declared[name], verdicts.get(name))

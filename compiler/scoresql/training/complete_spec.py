@@ -79,8 +79,10 @@ def complete_spec(
             "counts" if parts[0].developed.sample.weights_are_counts else "relative"
         )
     sections = [
-        _sections(given.features, part, scored, derived)
-        for given, part, scored in zip(spec.segments or [spec], spec.parts, parts, strict=True)
+        _sections(given, part, scored, derived)
+        for given, part, scored in zip(
+            [s.features for s in spec.segments] or [spec.features], spec.parts, parts, strict=True
+        )
     ]
     content["features"] = _given(spec.features) if spec.segments else sections[0]
     if spec.segments:

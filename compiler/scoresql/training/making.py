@@ -57,7 +57,7 @@ def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gin
         if names := [name for name, need in card.needs.items() if need.percent == unit]:
             inform(f"The card takes 13.5% as {number} in {listing(names)}, as must any table that it scores.")
     segmentation = Segmentation(
-        single_gini=single_gini, segmented_gini=record.holdout and record.holdout.gini
+        single_gini=single_gini, segmented_gini=record.holdout.gini if record.holdout else None
     )
     record = record.replace(
         model=spec.model and ModelIdentity(**spec.model.model_dump()),

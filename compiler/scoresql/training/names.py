@@ -40,8 +40,10 @@ def with_stored_names(dataset: Dataset, spec: Spec) -> Spec:
     if spec.weight == spec.target:
         raise OptionError(f"{spec.target!r} cannot be both the target and the weight. Name another weight.")
     # A segment may leave out a feature that is forced into the others.
-    for part, own in [(spec, spec), *zip(spec.parts, spec.segments, strict=False)]:
-        for name in (name for name, rules in own.features.items() if rules.use):
+    for part, own in zip(
+        (spec, *spec.parts), (spec.features, *(s.features for s in spec.segments)), strict=False
+    ):
+        for name in (name for name, rules in own.items() if rules.use):
             if name in spec.roles or part.left_out(name):
                 state = spec.roles.get(name, "excluded" if name in part.exclude else "not in `include`")
                 raise OptionError(f"The spec forces {name!r} in, but it is {state}. Do only one.")
@@ -85,4 +87,4 @@ def _candidates(settings: Spec | SegmentSpec, stored: Mapping[str, str]) -> dict
 
 def _with_fields(rules: FeatureSpec, fields: tuple[str, ...]) -> FeatureSpec:
     # Unlike `replace`, this leaves the other keys unset, so that they still follow [binning].
-    return FeatureSpec(**rules.model_dump(exclude_unset=True) | {"cross": fields})
+    return rules.model_validate(rules.model_dump(exclude_unset=True) | {"cross": fields})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from scoresql.card import Card
+from scoresql.card import Bin, Card
 from scoresql.card.base import first_problem, number_text, value_text
 from scoresql.card.points import rounded
 from scoresql.card.record import Override
@@ -59,7 +59,7 @@ def apply_overrides(parts: Sequence[Scored], spec: Spec) -> tuple[list[Scored], 
 
 
 def _placed(spec: Spec, cards: Sequence[Card]) -> list[_Placed]:
-    segments = [segment.name for segment in spec.segments] or [None]
+    segments = [segment.name for segment in spec.segments] or [""]
     placed: dict[tuple[int, int, int], OverrideSpec] = {}
     for given in spec.overrides:
         if rounded(given.points, spec.scale.decimals) != given.points:
@@ -109,7 +109,7 @@ def _overridden(part: Scored, overrides: Sequence[_Placed]) -> Card:
             bins[index] = bins[index].replace(points=points, log_odds=log_odds)
         own = [bins[i] for i in np.flatnonzero(~classing.takes_worst) if bins[i].points is not None]
         worst = min(own, key=lambda bin: bin.log_odds or 0, default=None)
-        leaders = dict.fromkeys(np.flatnonzero(classing.takes_worst).tolist(), worst)
+        leaders: dict[int, Bin | None] = dict.fromkeys(np.flatnonzero(classing.takes_worst).tolist(), worst)
         if (shared := classing.missing_as_bin) is not None:
             leaders[features[position].missing_index] = (
                 bins[shared] if shared in chosen else leaders.get(shared)

@@ -1,4 +1,4 @@
-"""The parts of a card: each segment's rows and settings, or else all the rows, and the model fitted to them."""
+"""The parts of a card: each segment's rows and settings, or else all the rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,13 +51,13 @@ def segment_parts(whole: Part, fetched: Fetched, split: Split) -> list[Part]:
         rows = split.development & (places == place)
         if not (count := int(np.count_nonzero(rows))):
             raise DataError(
-                f"The segment {segment.name!r} has no development rows. A row goes to the first segment whose "
-                "`when` is true, so check this one's condition and those before it."
+                f"The segment {segment.name!r} has no development rows. A row goes to the first segment "
+                "whose `when` is true, so check this one's condition and those before it."
             )
         if word := split.lacks(rows):
             raise DataError(
-                f"The segment {segment.name!r} has no {word} among its {rows_text(count)} for development, so "
-                "no card can be fitted to it. Join it to another, or make it an exclusion and a policy rule."
+                f"The segment {segment.name!r} has no {word} among its {rows_text(count)} for development, "
+                "so no card can be fitted to it. Join it to another, or exclude its rows."
             )
         sample = split.sample(fetched, rows).deriving(whole.sample.derived)
         # A segment may have no rejects, as when all existing customers are accepted.

@@ -25,7 +25,7 @@ from scoresql.support.cells import MISSING_WORDS, Percent
 from scoresql.support.columns import Column, Floats
 from scoresql.support.kinds import DATE_KINDS
 from scoresql.support.progress import inform, step
-from scoresql.training.columns import stored_type, typed_columns, unread
+from scoresql.training.columns import typed_columns, unread
 from scoresql.training.derived import Checked, Expressions, type_of
 from scoresql.training.names import stored_names, with_stored_names
 from scoresql.training.spec import Spec
@@ -38,9 +38,9 @@ class Fetched:
     names: list[str]
     """The candidate features: columns, excluded ones too, and then derived features and crosses."""
     columns: dict[str, Column]
-    """Raw columns, without the excluded rows. A date is all NULL unless the holdout or an expression uses it."""
+    """Raw ones, without the excluded rows. A date is all NULL unless the holdout or an expression uses it."""
     types: dict[str, Type | None]
-    """That of every column of the data, where it is known."""
+    """That of every column of the data, or None if it was not read."""
     checked: Checked
     """The derived features, and the segments' conditions."""
     excluded: dict[str, int]
@@ -108,7 +108,8 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
         for name in used
         if name not in read
     }
-    types = {name: type_of(columns[name]) if name in columns else stored_type(kinds[name]) for name in kinds}
+    # How an unread column is stored is left out, or a CSV file would give another record than a table does.
+    types = {name: type_of(columns[name]) if name in columns else None for name in kinds}
     return Fetched(
         spec=spec.replace(bad_value=bad_value),
         names=names,
@@ -161,7 +162,7 @@ def _inputs(
 def _without(
     dataset: Dataset, cells: dict[str, Column], exclusion: Expressions, inputs: list[str]
 ) -> tuple[dict[str, Column], int]:
-    """The rows that an exclusion leaves, and how many it takes. Only the cells that are left are ever judged."""
+    """The rows that an exclusion leaves, and how many it takes, which no later check then sees."""
     typed = typed_columns(dataset, Spec(), {name: cells[name] for name in inputs}, exclusion, inputs)
     # Any column tells the evaluator the number of rows, should the condition read none.
     taken = typed.checked.evaluator(cells | typed.columns).truth(typed.checked.conditions[0]).true

@@ -122,8 +122,9 @@ def split_sample(fetched: Fetched) -> Split:
     )
     factors = _corrections(fetched, weights * used)
     split = Split(used & ~held, used & held & known, rejected, bad, weights, counts, factors, waterfall)
-    for title, rows in (("development", split.development), ("holdout", spec.holdout and split.holdout)):
-        if rows is not None and (word := split.lacks(rows)):
+    samples = {"development": split.development} | ({"holdout": split.holdout} if spec.holdout else {})
+    for title, rows in samples.items():
+        if word := split.lacks(rows):
             raise DataError(
                 f"The {title} sample has no {word} among its {rows.sum():,} rows. "
                 "Check the weights and the holdout, or use more data."
