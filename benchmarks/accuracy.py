@@ -22,7 +22,7 @@ def main():
     parser.add_argument("--tools", nargs="+", choices=TOOLS)
     parser.add_argument("--sets", nargs="+", default=MAIN_SETS + WIDE_SETS)
     args = parser.parse_args()
-    tools = args.tools or (list(TOOLS) if args.peer_python else ["scoresql", "classic"])
+    tools = args.tools or (list(TOOLS) if args.peer_python else ["scoresql", "classic", "ratios"])
     results = {}
     for name in args.sets:
         for tool in tools:

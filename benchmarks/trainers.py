@@ -16,12 +16,13 @@ import pandas as pd
 MAIN_SETS = ["german", "hmeq", "heloc", "credit_data", "lc_2007_2018", "bank_marketing", "taiwan", "gmsc"]
 WIDE_SETS = ["polish_1year", "pakdd2010"]
 FOLDS = 3
-_SPECIAL = {"heloc": [-7, -8, -9]}
+SPECIAL = {"heloc": [-7, -8, -9]}
 _FOR_MONITORING = ["issue_d", "issue_date"]
 
 
 class Scoresql:
     fit = "joint"
+    suggest_ratios = False
 
     def __init__(self, data, special):
         import scoresql
@@ -29,6 +30,7 @@ class Scoresql:
         self.api = scoresql
         # The peers let protected columns in too.
         spec = {"fit": self.fit, "protected": [], "binning": {"special": special}}
+        spec["selection"] = {"suggest_ratios": self.suggest_ratios}
         self.card = scoresql.train(data, "bad", spec=spec)
 
     def score(self, data):
@@ -46,6 +48,10 @@ class Scoresql:
 
 class Classic(Scoresql):
     fit = "classic"
+
+
+class Ratios(Scoresql):
+    suggest_ratios = True
 
 
 class Optbinning:
@@ -105,7 +111,13 @@ class Autowoe:
         )
 
 
-TOOLS = {"scoresql": Scoresql, "classic": Classic, "optbinning": Optbinning, "autowoe": Autowoe}
+TOOLS = {
+    "scoresql": Scoresql,
+    "classic": Classic,
+    "ratios": Ratios,
+    "optbinning": Optbinning,
+    "autowoe": Autowoe,
+}
 
 
 def read(path, tool):
@@ -125,7 +137,7 @@ def accuracy(tool, path):
     fold_of = np.array([zlib.crc32(str(row).encode()) % FOLDS for row in range(len(data))])
     for fold in range(FOLDS):
         test = data[fold_of == fold]
-        model = TOOLS[tool](data[fold_of != fold], _SPECIAL.get(Path(path).stem, []))
+        model = TOOLS[tool](data[fold_of != fold], SPECIAL.get(Path(path).stem, []))
         results.append([auc(model.score(test.drop(columns="bad")), test["bad"]), *model.shape()])
     return dict(zip(["auc", "features", "bins", "wrong_signs"], np.mean(results, axis=0), strict=True))
 
@@ -146,7 +158,7 @@ def memory(field):
 
 def speed(tool, path):
     """A first fit to a few rows leaves imports out of the times. The peak includes them, and the data."""
-    data, special = read(path, tool), _SPECIAL.get(Path(path).stem, [])
+    data, special = read(path, tool), SPECIAL.get(Path(path).stem, [])
     TOOLS[tool](data.iloc[:2000], special)
     before = memory("VmRSS")
     times = 3 if data.size < 5e6 else 1

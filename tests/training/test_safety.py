@@ -266,7 +266,9 @@ def test_it_says_which_value_is_bad_and_asks_when_unsure(caplog):
 
 def test_rows_with_no_target_are_never_goods():
     waiting = book(1000, seed=3).assign(bad=np.nan)
-    assert train(pd.concat([book(), waiting])).to_json() == train(book()).to_json()
+    card, plain = train(pd.concat([book(), waiting])), train(book())
+    assert card.training.waterfall == plain.training.waterfall.replace(no_outcome=1000)
+    assert card.replace(training=card.training.replace(waterfall=plain.training.waterfall)) == plain
 
 
 @pytest.mark.parametrize(

@@ -92,9 +92,12 @@ def _print_card(card: scoresql.Card, earlier: scoresql.Card | None) -> None:
 def _record_lines(card: scoresql.Card, record: Training) -> list[str]:
     from rich.cells import cell_len, set_cell_size
 
+    from scoresql.card.record import DropReason
+
     lines, segments = [], {each.name: each.training for each in card.segments if each.training}
     for name, own in (segments or {"": record}).items():
-        dropped = sorted((each for each in own.candidates if each.dropped), key=lambda each: -(each.iv or 0))
+        dropped = [each for each in own.candidates if each.dropped not in (None, DropReason.NOT_INCLUDED)]
+        dropped.sort(key=lambda each: -(each.iv or 0))
         lines += ["", f"Not on the card of {name}:" if name else "Not on the card:"] if dropped else []
         lines += [f"  {each.name}: {each.dropped}" for each in dropped[:_MOST_DROPPED_SHOWN]]
         if (more := len(dropped) - _MOST_DROPPED_SHOWN) > 0:

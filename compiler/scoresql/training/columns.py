@@ -11,12 +11,13 @@ from scoresql.card import Input
 from scoresql.card.expressions.tree import Type
 from scoresql.card.record import Dropped, DropReason
 from scoresql.data.classifier import Verdict, classify
+from scoresql.data.conversions import ToDate
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.tables import Table
 from scoresql.support.cells import Percent
 from scoresql.support.columns import Column, as_flags, as_text
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
-from scoresql.training.derived import Checked, Expressions
+from scoresql.training.derived import Checked, Expressions, type_of
 from scoresql.training.spec import Spec
 
 
@@ -51,7 +52,8 @@ def typed_columns(
             for name in inputs
         }
     )
-    contents, unusable = found | checked.inputs, {}
+    codes = {name: declared[name] for name in inputs if found[name] == "number" and declared[name]}
+    contents, unusable = found | codes | checked.inputs, {}
     for name, verdict in verdicts.items():
         if contents[name] != "text":
             continue
@@ -73,6 +75,9 @@ def typed_columns(
     if (time := spec.holdout and spec.holdout.column) in texts and contents[str(time)] != "number":
         needs[str(time)] = "date"
     columns = dataset.converted(columns, dataset.conversions(needs))
+    # A database casts ISO text to dates by itself, so its conversion leaves them as text.
+    iso = [name for name, each in checked.inputs.items() if each == "date" != type_of(columns[name])]
+    columns = dataset.converted(columns, {name: ToDate(None, dataset.engine.embedded) for name in iso})
     for name, column in columns.items():
         if contents[name] == "boolean" and kinds[name] != "boolean":
             flags = as_flags(column, name)
@@ -108,10 +113,10 @@ def _possible_types(
     """Those that an expression may read a column as, likeliest first. Its conversion checks each cell."""
     if found is None or found == "date":
         return [] if found is None else ["date", "text"] if verdict else ["date"]
-    if declared:
-        return [declared]
     if found == "boolean":
         return ["boolean"]
+    if declared:
+        return [declared]
     flags = as_flags(cells, "")
     types: list[Type] = ["number", "date", "text"] if found == "number" else ["text", "date"]
     types += ["number"] if verdict and verdict.stray else []

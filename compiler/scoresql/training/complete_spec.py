@@ -26,12 +26,13 @@ def to_spec(card: Card) -> str:
     content: dict[str, Any] = dict(card.training.spec)
     for key in content.keys() & {"exclusions", "derived"}:
         content[key] = {name: _expression(text) for name, text in content[key].items()}
-    document = _with_features(tomlkit.document(), content | {"segments": None}, card.training)
-    if card.segments:
-        document["segments"] = segments = tomlkit.aot()
-        for settings, segment in zip(content["segments"], card.segments, strict=True):
-            segments.append(_with_features(tomlkit.table(), settings, segment.training))
-    return tomlkit.dumps(document)
+    segments = content.pop("segments", ())
+    text = tomlkit.dumps(_with_features(tomlkit.document(), content, card.training))
+    for settings, segment in zip(segments, card.segments, strict=False):
+        tables = tomlkit.aot()
+        tables.append(_with_features(tomlkit.table(), settings, segment.training))
+        text += "\n" + tomlkit.dumps({"segments": tables})
+    return text
 
 
 def _expression(text: str) -> Any:
@@ -50,9 +51,7 @@ def _with_features(table: Any, settings: dict[str, Any], record: Training | None
         if own.get("use") is False and (reason := dropped.get(name)):
             section.value.item("use").comment(printable(reason))
         features[name] = section
-    table.update(
-        {key: value for key, value in settings.items() if value is not None} | {"features": features}
-    )
+    table.update(settings | {"features": features})
     return table
 
 
@@ -84,8 +83,9 @@ def complete_spec(
             [s.features for s in spec.segments] or [spec.features], spec.parts, parts, strict=True
         )
     ]
-    content["features"] = _given(spec.features) if spec.segments else sections[0]
+    content["features"] = sections[0]
     if spec.segments:
+        content["features"] = {name: given for name, given in _given(spec.features).items() if given}
         content["segments"] = [_segment(*each) for each in zip(spec.segments, sections, strict=True)]
     if overrides:
         content["overrides"] = [each.setting for each in overrides]

@@ -53,9 +53,9 @@ def measured(card: Card, record: Training, parts: Sequence[Scored], rules: Rejec
     development, holdout = performance(parts)
     record = record.replace(development=development, holdout=holdout)
     scores, fitted = _development_scores(parts), pooled([part.developed.outcomes for part in parts])
-    if rules:
+    rejects = concatenated([part.developed.sample.rejects for part in parts])
+    if rules and rejects.any():
         known = pooled([part.developed.sample.known for part in parts])
-        rejects = concatenated([part.developed.sample.rejects for part in parts])
         shifts = concatenated([part.developed.shifts for part in parts])
         record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
         record = _with_calibration(record, card, scores, known, fitted)

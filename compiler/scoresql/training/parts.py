@@ -60,7 +60,5 @@ def segment_parts(whole: Part, fetched: Fetched, split: Split) -> list[Part]:
                 "so no card can be fitted to it. Join it to another, or exclude its rows."
             )
         sample = split.sample(fetched, rows).deriving(whole.sample.derived)
-        # A segment may have no rejects, as when all existing customers are accepted.
-        spec = spec if sample.rejects.any() else spec.without_inference
         parts.append(Part(segment.name, spec, sample, split.holdout & (places == place)))
     return parts

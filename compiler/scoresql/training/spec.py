@@ -263,11 +263,6 @@ class Spec(Section):
         )
 
     @property
-    def without_inference(self) -> "Spec":
-        """The flag of accepted applicants then has no role, but is still no candidate."""
-        return self.replace(rejects=None, exclude=(*self.exclude, *self.outcome_columns))
-
-    @property
     def crosses(self) -> dict[str, tuple[str, ...]]:
         return {name: rules.cross for name, rules in self.features.items() if rules.cross}
 

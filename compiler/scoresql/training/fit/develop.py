@@ -78,17 +78,19 @@ def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
     leaks, choice = _select_without_leaks(own, dropped, sample, spec)
     dropped |= leaks
     barred = frozenset(dropped)
-    if spec.rejects and choice.kept:
-        choice = _select_with_rejects(choice, sample, spec, spec.rejects)
+    # A segment may have no rejects, as when all existing customers are accepted.
+    inference = spec.rejects if sample.rejects.any() else None
+    if inference and choice.kept:
+        choice = _select_with_rejects(choice, sample, spec, inference)
     dropped |= choice.dropped
     features, outcomes = choice.kept, sample.known
     while features:
         step("Fitting")
-        if spec.rejects:
+        if inference:
             # Inferring again from the final bins makes the card depend on those alone.
             accepts = [each.measured(sample.known) for each in features]
             before = fit(accepts, sample.known, spec.replace(selection=_NO_LIMITS))
-            outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, spec.rejects)
+            outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, inference)
             measured = [each.measured(outcomes) for each in features]
             if (features := list(map(merge_violating_bins, measured))) != measured:
                 continue
@@ -101,7 +103,7 @@ def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
             names = (each.name for each in screened)
             candidates = (Candidate(name=name, iv=ivs.get(name), dropped=texts.get(name)) for name in names)
             shifts = np.broadcast_to(0.0, len(outcomes.goods))
-            if spec.rejects:
+            if inference:
                 shifts = Scale(pdo=spec.scale.pdo).factor * (model.row_log_odds - before.row_log_odds)
             return Developed(sample, model, outcomes, screened, tuple(candidates), dropped, shifts, barred)
         dropped |= {each.name: model.unfitted[each.name] for each in leaving}
