@@ -83,6 +83,8 @@ def concatenated(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
 
 def pooled(parts: Sequence[Outcomes]) -> Outcomes:
     """The rows of several samples, one after another, to be counted but not fitted."""
+    if len(parts) == 1:
+        return parts[0]
     return Outcomes(concatenated([each.goods for each in parts]), concatenated([each.bads for each in parts]))
 
 
