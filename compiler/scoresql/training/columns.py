@@ -11,12 +11,13 @@ from scoresql.card import Input
 from scoresql.card.expressions.tree import Type
 from scoresql.card.record import Dropped, DropReason
 from scoresql.data.classifier import Verdict, classify
+from scoresql.data.conversions import ToDate
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.tables import Table
 from scoresql.support.cells import Percent
 from scoresql.support.columns import Column, as_flags, as_text
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
-from scoresql.training.derived import Checked, Expressions
+from scoresql.training.derived import Checked, Expressions, type_of
 from scoresql.training.spec import Spec
 
 
@@ -29,8 +30,7 @@ class Typed(NamedTuple):
     """The columns of text that hold no categories, such as numbers with a word among them."""
 
 
-def stored_type(kind: Kind) -> Type | None:
-    """None if only the cells can tell, as with text."""
+def _stored_type(kind: Kind) -> Type | None:
     if kind in NUMBER_KINDS:
         return "number"
     return "date" if kind in DATE_KINDS else "boolean" if kind == "boolean" else None
@@ -45,14 +45,15 @@ def typed_columns(
     texts = [name for name in cells if kinds[name] == "text"]
     verdicts = classify({name: cells[name] for name in texts if not declared[name]})
     verdicts |= {name: Verdict(content) for name in texts if (content := declared[name])}
-    found = {name: verdicts[name].content if name in texts else stored_type(kinds[name]) for name in cells}
+    found = {name: verdicts[name].content if name in texts else _stored_type(kinds[name]) for name in cells}
     checked = expressions.checked(
         {
             name: _possible_types(cells[name], found[name], declared[name], verdicts.get(name))
             for name in inputs
         }
     )
-    contents, unusable = found | checked.inputs, {}
+    codes = {name: declared[name] for name in inputs if found[name] == "number" and declared[name]}
+    contents, unusable = found | codes | checked.inputs, {}
     for name, verdict in verdicts.items():
         if contents[name] != "text":
             continue
@@ -74,6 +75,9 @@ def typed_columns(
     if (time := spec.holdout and spec.holdout.column) in texts and contents[str(time)] != "number":
         needs[str(time)] = "date"
     columns = dataset.converted(columns, dataset.conversions(needs))
+    # A database casts ISO text to dates by itself, so its conversion leaves them as text.
+    iso = [name for name, each in checked.inputs.items() if each == "date" != type_of(columns[name])]
+    columns = dataset.converted(columns, {name: ToDate(None, dataset.engine.embedded) for name in iso})
     for name, column in columns.items():
         if contents[name] == "boolean" and kinds[name] != "boolean":
             flags = as_flags(column, name)
@@ -109,10 +113,10 @@ def _possible_types(
     """Those that an expression may read a column as, likeliest first. Its conversion checks each cell."""
     if found is None or found == "date":
         return [] if found is None else ["date", "text"] if verdict else ["date"]
-    if declared:
-        return [declared]
     if found == "boolean":
         return ["boolean"]
+    if declared:
+        return [declared]
     flags = as_flags(cells, "")
     types: list[Type] = ["number", "date", "text"] if found == "number" else ["text", "date"]
     types += ["number"] if verdict and verdict.stray else []
