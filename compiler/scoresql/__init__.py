@@ -14,6 +14,16 @@ if TYPE_CHECKING:
     from scoresql.exchange.exporting import export_card as export_card
     from scoresql.exchange.importing import import_card as import_card
     from scoresql.monitoring.checks import run_checks as run_checks
+    from scoresql.monitoring.committee import evaluate as evaluate
+    from scoresql.monitoring.committee import migration as migration
+    from scoresql.monitoring.committee import overrides as overrides
+    from scoresql.monitoring.committee import roll_rates as roll_rates
+    from scoresql.monitoring.committee import vintages as vintages
+    from scoresql.monitoring.committee_sql import evaluate_sql as evaluate_sql
+    from scoresql.monitoring.committee_sql import migration_sql as migration_sql
+    from scoresql.monitoring.committee_sql import overrides_sql as overrides_sql
+    from scoresql.monitoring.committee_sql import roll_rates_sql as roll_rates_sql
+    from scoresql.monitoring.committee_sql import vintages_sql as vintages_sql
     from scoresql.monitoring.compiling import label_sql as label_sql
     from scoresql.monitoring.compiling import monitor_sql as monitor_sql
     from scoresql.monitoring.compiling import performance_sql as performance_sql
@@ -33,6 +43,7 @@ if TYPE_CHECKING:
     from scoresql.strategy.blend import blend as blend
     from scoresql.strategy.compare import compare as compare
     from scoresql.strategy.cutoffs import cutoffs as cutoffs
+    from scoresql.strategy.cutoffs import evaluate_cutoffs as evaluate_cutoffs
     from scoresql.strategy.policy import set_cutoff as set_cutoff
     from scoresql.strategy.policy import set_policy as set_policy
     from scoresql.strategy.rescale import rescale as rescale
@@ -69,6 +80,17 @@ _HOMES = {
     "label": "monitoring.labelling",
     "label_sql": "monitoring.compiling",
     "write_labels": "monitoring.labelling",
+    "vintages": "monitoring.committee",
+    "roll_rates": "monitoring.committee",
+    "migration": "monitoring.committee",
+    "overrides": "monitoring.committee",
+    "evaluate": "monitoring.committee",
+    "evaluate_cutoffs": "strategy.cutoffs",
+    "vintages_sql": "monitoring.committee_sql",
+    "roll_rates_sql": "monitoring.committee_sql",
+    "migration_sql": "monitoring.committee_sql",
+    "overrides_sql": "monitoring.committee_sql",
+    "evaluate_sql": "monitoring.committee_sql",
     "set_policy": "strategy.policy",
     "set_cutoff": "strategy.policy",
     "set_baseline": "strategy.baseline",

@@ -8,11 +8,13 @@ import pytest
 
 import scoresql
 from scoresql import LabelRules
+from scoresql.card import Band, Policy
 from scoresql.codegen.performance import stored_sql
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Writer
 from tests.cards import LOANS, card_of, ranges
+from tests.monitoring import books
 from tests.monitoring.reference import applications, load, with_baseline
 from tests.monitoring.test_label import ACCOUNTS, HISTORY, OPENED, SNAPPED, SNAPSHOTS
 from tests.monitoring.test_stability import assert_close
@@ -108,4 +110,45 @@ def test_labels(compare, rules, snapshots, outcomes):
             dialect, "accounts", "history", rules, snapshots, outcomes=outcomes
         ),
         **tables,
+    )
+
+
+BEHAVIOUR = LabelRules(
+    key="id", on=["2024-03", "2024-06"], kind="behaviour", snapshot_date="opened", as_of="2024-12"
+)
+
+
+@pytest.mark.parametrize(
+    ("query", "tables", "options"),
+    [
+        ("vintages", ["accounts", "history", OPENED], {"card": books.CARD, "every": "quarter"}),
+        ("vintages", ["accounts", "history", BEHAVIOUR, "accounts"], {"band": "x", "months": 5}),
+        ("roll_rates", ["history", "id"], {"months": 2, "every": "quarter"}),
+        ("migration", ["history", "id", "month", "2024-Q1", "2024-Q3"], {"card": books.CARD}),
+        ("migration", ["history", "id", "month"], {"band": "grade", "every": "year"}),
+    ],
+    ids=["vintages", "behaviour", "roll rates", "two dates", "every month"],
+)
+def test_histories(compare, query, tables, options):
+    accounts, history = books.book(0)
+    sql = getattr(scoresql, f"{query}_sql")
+    compare(lambda dialect: sql(dialect, *tables, **options), accounts=accounts, history=history)
+
+
+def test_overrides(compare):
+    rows = ROWS.append_column("decision", books.decided(0, 150)["decision"])
+    card = CARD.replace(
+        policy=Policy(bands=[Band(name="A", lower=CARD.score_baseline.cuts[1]), Band(name="B")])
+    )
+    options = {"target": "bad", "period": "applied", "every": "quarter", "weight": "w"}
+    compare(lambda dialect: scoresql.overrides_sql(card, dialect, "loans", "decision", **options), loans=rows)
+
+
+@pytest.mark.parametrize("options", [{"by": "grade"}, {"cutoffs": True, "weight": "w"}], ids=str)
+def test_a_score_column(compare, options):
+    compare(
+        lambda dialect: scoresql.evaluate_sql(
+            dialect, "loans", "pd", "bad", higher_is_riskier=True, **options
+        ),
+        loans=books.decided(0),
     )

@@ -1,4 +1,4 @@
-"""The query that builds a development sample from accounts and their monthly days past due."""
+"""How accounts and their monthly days past due are read, and the query that makes a sample of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,9 +17,42 @@ from scoresql.support.names import as_names
 CardKind = Literal["application", "behaviour", "collection"]
 View = Literal["sample", "outcomes", "counts"]
 
-_MOST_MONTHS = 600
-_MOST_DAYS = 10_000
+MOST_MONTHS = 600
+MOST_DAYS = 10_000
 _INDETERMINATE_DPD = 30
+
+
+def check_whole(name: str, value: object, least: int, most: int) -> None:
+    if value not in range(least, int(most) + 1):
+        raise OptionError(f"{name} cannot be {value!r}. Give a whole number from {least} to {most}.")
+
+
+@dataclass(frozen=True)
+class History:
+    """The columns of a history, and the day up to which it is complete, as in `LabelRules`."""
+
+    key: str
+    month: str
+    dpd: str
+    as_of: str | None
+
+    @property
+    def last_month(self) -> int | None:
+        """The number of the last month that had ended on the day `as_of`."""
+        if not self.as_of:
+            return None
+        next_day = days(self.as_of)[1] + timedelta(1)
+        return next_day.year * 12 + next_day.month - 1
+
+    def columns(self, source: Relation) -> list[Selected]:
+        writer = source.writer
+        dpd = writer.transpiled(NUMBER, column=source.column(self.dpd))
+        return [
+            Selected(source.column(self.key), Sql("account_key")),
+            Selected(writer.transpiled(MONTH_NUMBER, x=utc_time(source, self.month)), Sql("month_number")),
+            # NaN would count as the worst arrears of all.
+            Selected(form("CASE WHEN {0} THEN {1} END", writer.is_number(dpd), dpd), Sql("days_late")),
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,17 +93,16 @@ class LabelRules:
                 "An application is judged from its own opening date. Name that with --date (date=), "
                 "or choose --kind (kind=) behaviour or collection."
             )
-        limits = {
-            "bad_dpd": (self.bad_dpd, 1, _MOST_DAYS),
-            "indeterminate_dpd": (self.good_below, 1, self.bad_dpd),
-            "window": (self.window, 1, _MOST_MONTHS),
-            "lookback": (self.lookback, 0, _MOST_MONTHS),
-        }
-        for name, (value, least, most) in limits.items():
-            if value not in range(least, int(most) + 1):
-                raise OptionError(f"{name} cannot be {value!r}. Give a whole number from {least} to {most}.")
+        check_whole("bad_dpd", self.bad_dpd, 1, MOST_DAYS)
+        check_whole("indeterminate_dpd", self.good_below, 1, self.bad_dpd)
+        check_whole("window", self.window, 1, MOST_MONTHS)
+        check_whole("lookback", self.lookback, 0, MOST_MONTHS)
         for day in [*as_names(self.on), *([self.as_of] if self.as_of else [])]:
             days(day)
+
+    @property
+    def history(self) -> History:
+        return History(self.key, self.month, self.dpd, self.as_of)
 
     @property
     def good_below(self) -> int:
@@ -96,6 +128,37 @@ class LabelRules:
             )
 
 
+def history_context(
+    rules: LabelRules, accounts: Relation, history: Relation, snapshots: Relation | None
+) -> dict[str, object]:
+    """What the template `history` needs."""
+    rules.check_snapshots(bool(snapshots))
+    writer = accounts.writer
+    fixed = [
+        {"fixed_date": date_sql(day, writer)} for day in sorted({days(d)[1] for d in as_names(rules.on)})
+    ]
+    return {
+        "writer": writer,
+        "rules": rules,
+        "accounts": accounts,
+        "history": history,
+        "snapshots": snapshots,
+        "fixed_dates": fixed and constants_sql(fixed, writer),
+        "observed_at": (
+            utc_time(accounts, rules.date)
+            if rules.date
+            else writer.transpiled(UTC_TIME, time=Sql("fixed_date"))
+        ),
+        "observed_month": writer.transpiled(MONTH_NUMBER, x=Sql("o.observed_at")),
+        "snapshot_at": snapshots and utc_time(snapshots, str(rules.snapshot_date)),
+        "oldest": writer.transpiled(MONTHS_BEFORE, x=Sql("o.observed_at"), months=int(rules.lookback)),
+        # An application's opening month is part of its performance window.
+        "first_month": int(rules.kind != "application"),
+        "bad_dpd": int(rules.bad_dpd),
+        "window": int(rules.window),
+    }
+
+
 def sample_sql(
     rules: LabelRules,
     accounts: Relation,
@@ -104,38 +167,13 @@ def sample_sql(
     view: View = "sample",
 ) -> Sql:
     """The goods and bads with their features, or each observation's outcome, or the outcomes' counts."""
-    rules.check_snapshots(bool(snapshots))
     writer = accounts.writer
-    fixed = sorted({days(day)[1] for day in as_names(rules.on)})
-    observed_at = (
-        utc_time(accounts, rules.date) if rules.date else writer.transpiled(UTC_TIME, time=Sql("fixed_date"))
-    )
-    dpd = writer.transpiled(NUMBER, column=history.column(rules.dpd))
-    last_month = None
-    if rules.as_of:
-        next_day = days(rules.as_of)[1] + timedelta(1)
-        last_month = next_day.year * 12 + next_day.month - 1
     return render(
         "label",
-        writer=writer,
-        rules=rules,
+        **history_context(rules, accounts, history, snapshots),
         view=view,
-        accounts=accounts,
-        history=history,
-        snapshots=snapshots,
-        fixed_dates=fixed and constants_sql([{"fixed_date": date_sql(day, writer)} for day in fixed], writer),
-        observed_at=observed_at,
-        observed_month=writer.transpiled(MONTH_NUMBER, x=Sql("o.observed_at")),
-        history_month=writer.transpiled(MONTH_NUMBER, x=utc_time(history, rules.month)),
-        # NaN would count as the worst arrears of all.
-        dpd=form("CASE WHEN {0} THEN {1} END", writer.is_number(dpd), dpd),
-        last_month=last_month,
-        snapshot_at=snapshots and utc_time(snapshots, str(rules.snapshot_date)),
-        oldest=writer.transpiled(MONTHS_BEFORE, x=Sql("o.observed_at"), months=int(rules.lookback)),
         day=lambda time: writer.transpiled(PERIOD_STARTS["day"], x=Sql(time)),
         kept=[Selected(accounts.column(name), writer.output(name)) for name in rules.kept],
         all_columns=rules.carries_all(bool(snapshots)),
-        bad_dpd=int(rules.bad_dpd),
         good_below=int(rules.good_below),
-        window=int(rules.window),
     )

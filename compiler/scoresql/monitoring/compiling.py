@@ -44,7 +44,7 @@ def monitor_sql(
     """
     check_request(period, every, baseline, baseline_period)
     printing, definition = Printing(Writer(dialect, case), columns or {}, db), Definition(weight=weight)
-    grouping = _grouping(card, source, Grouping(period, by, every or "month"), every, db)
+    grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     relation = _relation(card, printing, source, grouping.names, definition)
     other: Relation | str | None = baseline_period
     if baseline:
@@ -74,7 +74,7 @@ def performance_sql(
     """One SELECT that gives what `performance` does, less the bands' p-values. Options are as for that."""
     check_request(period, every)
     printing = Printing(Writer(dialect, case), columns or {}, db)
-    grouping = _grouping(card, source, Grouping(period, by, every or "month"), every, db)
+    grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     definition = Definition(target, bad_value, good_value, weight, card)
     relation = _relation(card, printing, source, grouping.names, definition)
     return str((bands_sql if bands else separation_sql)(card, relation, grouping))
@@ -107,7 +107,9 @@ def _relation(
     return with_sample(printing.relation(card, table, keep), definition)
 
 
-def _grouping(card: Card, table: str, assumed: Grouping, every: Every | None, db: Db | None) -> Grouping:
+def printed_grouping(
+    card: Card | None, table: str, assumed: Grouping, every: Every | None, db: Db | None
+) -> Grouping:
     if db is None or every or not assumed.period:
         return assumed
     from scoresql.data.opening import open_data

@@ -25,22 +25,23 @@ _READY_MADE = "([0-9]{1,4}|[0-9]{6})([.]0+)?|[0-9]{4}[-/][0-9]{2}"
 
 
 def plan_groups(
-    card: Card, dataset: Dataset, period: str | None, by: str | None, every: Every | None
+    card: Card | None, dataset: Dataset, period: str | None, by: str | None, every: Every | None
 ) -> tuple[Grouping, dict[str, Need]]:
     """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
-    dataset.stored([*card.feature_names, *grouping.names])
+    features = card.feature_names if card else ()
+    dataset.stored([*features, *grouping.names])
     needs: dict[str, Need] = dict.fromkeys(grouping.names, "group")
-    if period and not every and (period in card.feature_names or not _holds_dates(dataset, period)):
+    if period and not every and (period in features or not _holds_dates(dataset, period)):
         grouping = replace(grouping, every="value")
     if period and grouping.every != "value":
         needs[period] = "date"
     if labels := [name for name in needs if needs[name] == "group"]:
-        _check_groups(dataset, labels)
+        check_groups(dataset, labels)
     return grouping, needs
 
 
-def _check_groups(dataset: Dataset, names: list[str]) -> None:
+def check_groups(dataset: Dataset, names: list[str]) -> None:
     """Counting a column's values takes a moment, where monitoring a million would fill the memory."""
     for name in names:
         (count,) = dataset.query(

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from scoresql.codegen.label import LabelRules, sample_sql
+from scoresql.codegen.label import History, LabelRules, sample_sql
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql
@@ -79,7 +79,7 @@ def _labelling(
         datasets = [open_on(engine, table) for table in tables if table is not None]
         carried = datasets[0].names if rules.carries_all(len(datasets) > 2) else rules.kept
         accounts = _relation(datasets[0], {rules.key: "label", rules.date: "date"}, carried, rules.kept)
-        history = _relation(datasets[1], {rules.key: "label", rules.month: "date", rules.dpd: "number"}, [])
+        history = read_history(datasets[1], rules.history)
         snapshots = None
         if datasets[2:]:
             needs: Needs = {rules.key: "label", str(rules.snapshot_date): "date"}
@@ -87,17 +87,23 @@ def _labelling(
         if not outcomes:
             _check_names(rules, datasets[0], datasets[2] if snapshots else None)
         step("Labelling")
-        for relation, date, title in (
-            (accounts, rules.date, "accounts"),
-            (snapshots, rules.snapshot_date, "snapshots"),
-        ):
-            if relation:
-                keys = [relation.column(rules.key), *([utc_time(relation, date)] if date else [])]
-                check_unique(
-                    engine.database, relation, keys, title, rules.key + " {}" + " on one date" * bool(date)
-                )
+        check_keys(engine.database, rules, accounts, snapshots)
         _report(engine.database, sample_sql(rules, accounts, history, snapshots, "counts"), rules)
         yield engine, sample_sql(rules, accounts, history, snapshots, "outcomes" if outcomes else "sample")
+
+
+def read_history(dataset: Dataset, history: History) -> Relation:
+    return dataset.relation({history.key: "label", history.month: "date", history.dpd: "number"})
+
+
+def check_keys(database: Database, rules: LabelRules, accounts: Relation, snapshots: Relation | None) -> None:
+    for relation, date, title in (
+        (accounts, rules.date, "accounts"),
+        (snapshots, rules.snapshot_date, "snapshots"),
+    ):
+        if relation:
+            keys = [relation.column(rules.key), *([utc_time(relation, date)] if date else [])]
+            check_unique(database, relation, keys, title, rules.key + " {}" + " on one date" * bool(date))
 
 
 def _relation(

@@ -30,7 +30,7 @@ def plain_value(value: object) -> str:
     return re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", str(value).strip().casefold())
 
 
-def _listed(given: Any) -> list[str]:
+def listed_values(given: Any) -> list[str]:
     several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
     return [_text(value) for value in (given if several else [] if given is None else [given])]
 
@@ -62,8 +62,8 @@ class Definition:
     card: Card | None = None
 
     def __post_init__(self) -> None:
-        if both := set(map(plain_value, _listed(self.bad_value))) & set(
-            map(plain_value, _listed(self.good_value))
+        if both := set(map(plain_value, listed_values(self.bad_value))) & set(
+            map(plain_value, listed_values(self.good_value))
         ):
             raise OptionError(f"The value {listing(sorted(both))} is named as both bad and good. Choose one.")
 
@@ -104,11 +104,15 @@ class Definition:
         if not record or record.target.casefold() != str(self.target).casefold():
             return Classes([], [], "refused")
         others: Any = "left out" if "good_value" in record.spec else "refused"
-        return Classes(_listed(record.bad_value), _listed(record.good_values), others)
+        return Classes(listed_values(record.bad_value), listed_values(record.good_values), others)
 
     @property
     def classes(self) -> Classes:
-        trained, named_bads, named_goods = self._trained, _listed(self.bad_value), _listed(self.good_value)
+        trained, named_bads, named_goods = (
+            self._trained,
+            listed_values(self.bad_value),
+            listed_values(self.good_value),
+        )
         bads = named_bads or _without(trained.bads, named_goods)
         goods = named_goods or _without(trained.goods, named_bads)
         others = "left out" if named_goods else trained.others if goods or not bads else "good if alone"
@@ -142,8 +146,8 @@ class Definition:
             # The column has the name of the card's target, but none of its values.
             return replace(self, card=None).outcomes(rows)
         bads, goods = (counts.keys() & map(plain_value, side) for side in classes[:2])
-        self._check_present("bad", _listed(self.bad_value), bads, counts)
-        self._check_present("good", _listed(self.good_value), goods, counts)
+        self._check_present("bad", listed_values(self.bad_value), bads, counts)
+        self._check_present("good", listed_values(self.good_value), goods, counts)
         if self.bad_value is not None and classes.others != "left out" and len(counts.keys() - bads) == 1:
             goods = counts.keys() - bads
         texts = {plain_value(value): _text(value) for value in rows}

@@ -98,6 +98,14 @@ def inferred_bads(models: Sequence[tuple[Card | None, Floats]], counts: Counts) 
     return counts.unknown * _pd(terms[0] + terms[1:] @ np.array([scores for _, scores in models]))
 
 
+def as_log_odds(scores: Floats) -> Floats:
+    """Points are linear in the log-odds already, but a probability is not."""
+    if ((scores >= 0) & (scores <= 1)).all():
+        scores = scores.clip(1e-6, 1 - 1e-6)
+        return np.log(scores / (1 - scores))
+    return scores.clip(-1e12, 1e12)
+
+
 def report_inference(cards: Sequence[Card], counts: Counts) -> None:
     if counts.unknown.any():
         how = "as the card's reject inference says" if any(map(calibrations, cards)) else "from their scores"

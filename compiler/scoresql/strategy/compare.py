@@ -17,7 +17,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.sample.counts import Counts, tally
 from scoresql.sample.definition import Definition, TargetValues
-from scoresql.sample.inference import inferred_bads, report_inference
+from scoresql.sample.inference import as_log_odds, inferred_bads, report_inference
 from scoresql.sample.rows import numbers, sql_sample
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
@@ -81,7 +81,7 @@ def compare(
     counts.check_both_classes(target)
     goods, bads, rows = counts.goods, counts.bads, counts.rows
     rival = challenger if isinstance(challenger, Card) else None
-    inferred = inferred_bads([(champion, first), (rival, second if rival else _as_log_odds(second))], counts)
+    inferred = inferred_bads([(champion, first), (rival, second if rival else as_log_odds(second))], counts)
     report_inference([champion, rival or champion], counts)
     sign = -1 if higher_is_riskier else 1
 
@@ -136,14 +136,6 @@ def _separation(scores: Floats, goods: Floats, bads: Floats) -> dict[str, float]
     position = np.unique(scores, return_inverse=True)[1]
     found = separation(np.bincount(position, goods), np.bincount(position, bads))
     return found._asdict() if found else {}
-
-
-def _as_log_odds(scores: Floats) -> Floats:
-    """Points are linear in the log-odds already, but a probability is not."""
-    if scores.min() >= 0 and scores.max() <= 1:
-        scores = scores.clip(1e-6, 1 - 1e-6)
-        return np.log(scores / (1 - scores))
-    return scores.clip(-1e12, 1e12)
 
 
 def _approving(scores: Floats, rows: Floats, wanted: float) -> tuple[float, Floats]:

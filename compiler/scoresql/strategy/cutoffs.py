@@ -8,13 +8,17 @@ import pandas as pd
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
+from scoresql.codegen.score_column import ScoreColumn
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
+from scoresql.sample.column import column_sample
 from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition, TargetValues
-from scoresql.sample.inference import inferred_bads, report_inference
-from scoresql.sample.rows import sql_sample
+from scoresql.sample.inference import as_log_odds, inferred_bads, report_inference
+from scoresql.sample.rows import numbers, sql_sample
+from scoresql.support.metrics import separation
+from scoresql.support.progress import step
 
 _SLACK = 1e-12
 
@@ -40,15 +44,7 @@ def cutoffs(
     `cost_ratio`: how many times a bad loan costs what a good one earns. Rows with no outcome count
     as partly bad, by their score and the card's reject inference; `known_bad_rate` then leaves them out.
     """
-    for name, rate in (("approval rate", approval_rate), ("highest bad rate", max_bad_rate)):
-        if rate is not None and not 0 <= rate <= 1:
-            raise OptionError(f"The {name} is a share from 0 to 1, not {rate:g}. Write 80% as 0.8.")
-    if approval_rate is not None and max_bad_rate is not None:
-        raise OptionError("Give an approval rate or a highest bad rate, not both.")
-    if cost_ratio is not None and not 0 < cost_ratio < math.inf:
-        raise OptionError(
-            f"The cost ratio must be above 0, not {cost_ratio:g}. It is a bad's cost over a good's gain."
-        )
+    _check_aims(approval_rate, max_bad_rate, cost_ratio)
     with open_data(data, db, read) as dataset:
         counts = sql_sample(
             card, dataset, Definition(target, bad_value, good_value, weight, card)
@@ -64,7 +60,60 @@ def cutoffs(
     return table
 
 
-def cutoff_table(card: Card, counts: ScoreCounts, cost_ratio: float | None = None) -> pd.DataFrame:
+def evaluate_cutoffs(
+    data: Data,
+    score: str,
+    target: str,
+    *,
+    higher_is_riskier: bool = False,
+    approval_rate: float | None = None,
+    max_bad_rate: float | None = None,
+    cost_ratio: float | None = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
+    weight: str | None = None,
+    db: Db | None = None,
+    read: ReadOptions | None = None,
+) -> pd.DataFrame:
+    """What `cutoffs` gives, for any model's scores in the column `score`. It needs no card.
+
+    The safest score comes first, and a cut-off approves its own score and all that are safer. Of more than
+    1,000 distinct scores, the cut-offs are those that first reach each thousandth of the rows.
+    """
+    _check_aims(approval_rate, max_bad_rate, cost_ratio)
+    column = ScoreColumn(score, higher_is_riskier)
+    with open_data(data, db, read) as dataset:
+        relation = column_sample(column, dataset, Definition(target, bad_value, good_value, weight))
+        step("Counting goods and bads at each score")
+        steps = numbers(dataset.engine.database.fetch(column.cutoffs_sql(relation)))
+    scores, goods, bads, unknown = (each[::-1] for each in steps[:4])
+    has_score = ~np.isnan(scores)
+    linear = np.full(len(scores), np.nan)
+    linear[has_score] = as_log_odds(scores[has_score])
+    counts = ScoreCounts(goods, bads, unknown, np.zeros(len(scores)), linear)
+    scored = counts.scored()
+    scored.check_both_classes(target)
+    if (found := separation(scored.goods, scored.bads)) and (problem := column.direction_problem(found.auc)):
+        raise OptionError(problem)
+    report_inference([], scored)
+    table = cutoff_table(None, counts, cost_ratio).assign(cutoff=scores[has_score][::-1])
+    table["chosen"] = table.index == _chosen(table, approval_rate, max_bad_rate, cost_ratio)
+    return table
+
+
+def _check_aims(approval_rate: float | None, max_bad_rate: float | None, cost_ratio: float | None) -> None:
+    for name, rate in (("approval rate", approval_rate), ("highest bad rate", max_bad_rate)):
+        if rate is not None and not 0 <= rate <= 1:
+            raise OptionError(f"The {name} is a share from 0 to 1, not {rate:g}. Write 80% as 0.8.")
+    if approval_rate is not None and max_bad_rate is not None:
+        raise OptionError("Give an approval rate or a highest bad rate, not both.")
+    if cost_ratio is not None and not 0 < cost_ratio < math.inf:
+        raise OptionError(
+            f"The cost ratio must be above 0, not {cost_ratio:g}. It is a bad's cost over a good's gain."
+        )
+
+
+def cutoff_table(card: Card | None, counts: ScoreCounts, cost_ratio: float | None = None) -> pd.DataFrame:
     """Rows with no score are never approved."""
     scored = counts.scored()
     inferred = inferred_bads([(card, scored.scores)], scored)
