@@ -153,7 +153,7 @@ def history_context(
         "snapshot_at": snapshots and utc_time(snapshots, str(rules.snapshot_date)),
         "oldest": writer.transpiled(MONTHS_BEFORE, x=Sql("o.observed_at"), months=int(rules.lookback)),
         # An application's opening month is part of its performance window.
-        "first_month": int(rules.kind != "application"),
+        "window_start": int(rules.kind != "application"),
         "bad_dpd": int(rules.bad_dpd),
         "window": int(rules.window),
     }
