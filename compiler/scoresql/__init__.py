@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from scoresql.card import load as load
     from scoresql.codegen.label import LabelRules as LabelRules
     from scoresql.data.options import ReadOptions as ReadOptions
+    from scoresql.dbt_project.model import dbt_model as dbt_model
     from scoresql.dbt_project.project import dbt as dbt
     from scoresql.exchange.exporting import export_card as export_card
     from scoresql.exchange.importing import import_card as import_card
@@ -68,6 +69,7 @@ _HOMES = {
     "woe": "results.scores",
     "write_scores": "results.scores",
     "dbt": "dbt_project.project",
+    "dbt_model": "dbt_project.model",
     "verify": "verification.verify",
     "verify_sql": "verification.standalone",
     "monitor": "monitoring.stability",

@@ -14,6 +14,15 @@ CARD = card_of(ranges("x", [1, 2, 3], [5, 15, 25, 35], unseen=None)).replace(
     base_points=0, policy=Policy(bands=BANDS)
 )
 
+COMMANDS = {
+    "vintages": "vintages accounts history --key id --date opened --card card.json --every quarter",
+    "roll_rates": "roll-rates history --key id --states 30,90 --months 2 --every year",
+    "migration": "migration history --key id --date month --band grade --from 2024-Q1 --to 2024-Q2",
+    "overrides": "overrides card.json loans --decision decision --target bad --by grade",
+    "evaluate": "evaluate loans --score pd --target bad --higher-is-riskier --by grade",
+    "bins": "monitor card.json loans --bins --target bad",
+}
+
 
 def band_of(x):
     return "(no score)" if pd.isna(x) else "A" if x >= 3 else "B's {{" if x >= 2 else "C"
@@ -58,6 +67,12 @@ def decided(seed, rows=120):
         "w": pa.array(rng.integers(0, 4, rows) / 2),
     }
     return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
+
+
+def tables():
+    """The tables that `COMMANDS` read."""
+    accounts, history = book(0, 60)
+    return {"accounts": accounts, "history": history, "loans": decided(0)}
 
 
 def month_of(days):

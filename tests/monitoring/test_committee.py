@@ -12,9 +12,10 @@ from scipy.stats import ks_2samp, mannwhitneyu
 import scoresql
 from scoresql import LabelRules
 from scoresql.errors import CardError, DataError, OptionError
-from scoresql.monitoring.committee import flat_from
+from scoresql.monitoring.vintage_curves import flat_from
 from tests.monitoring import books
 from tests.monitoring.books import CARD, band_of, book, decided, month_of
+from tests.monitoring.reference import find_bin, with_baseline
 from tests.monitoring.test_label import ACCOUNTS, HISTORY, OPENED, SNAPPED, SNAPSHOTS
 
 seeds, periods = st.integers(0, 10**6), st.sampled_from(["month", "quarter", "year"])
@@ -198,6 +199,25 @@ def test_the_spelling_of_decisions(caplog):
     assert "wrong way round" in caplog.text
     with pytest.raises(DataError, match="'Booked'.*--approved-value"):
         actual(["Booked", "Booked", "Declined"])
+
+
+@settings(max_examples=8)
+@given(seeds, st.booleans())
+def test_bad_rates_of_bins_equal_pandas(seed, weighted):
+    data = decided(seed, 60)
+    card, rows = with_baseline(CARD, data), data.to_pandas().fillna({"grade": "-"})
+    rows["w"] = rows["w"] + 0.5 if weighted else 1.0
+    options = {"by": "grade", "bins": True, "weight": "w" * weighted, "baseline": rows.drop(columns="bad")}
+    found, without = (scoresql.monitor(card, rows, target=target, **options) for target in ("bad", None))
+    pd.testing.assert_frame_equal(found[list(without)], without)
+    feature = card.features[0]
+    rows["bin"] = [feature.label(feature.bins[find_bin(feature, x)]) for x in rows["x"]]
+    for row in found[found["feature"] == "x"].to_dict("records"):
+        own = rows[(rows["grade"] == row["segment"]) & (rows["bin"] == row["bin"])].dropna(subset="bad")
+        rate = np.average(own["bad"], weights=own["w"]) if len(own) else np.nan
+        expected = [len(own), own["bad"].sum(), rate]
+        assert [row["outcome_count"], row["bads"], row["bad_rate"]] == pytest.approx(expected, nan_ok=True)
+    assert found.groupby("feature")["bads"].sum().tolist() == [rows["bad"].sum()] * 2
 
 
 @settings(max_examples=12)

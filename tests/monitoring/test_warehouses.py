@@ -48,8 +48,9 @@ def compare(warehouse, duck):
         {"period": "applied", "by": "channel", "explain": True},
         {"period": "applied", "every": "quarter", "baseline_period": "2026-Q1", "weight": "w", "bins": True},
         {"period": "applied", "every": "year", "by": "channel", "baseline": "earlier"},
+        {"by": "channel", "baseline": "earlier", "bins": True, "target": "bad", "weight": "w"},
     ],
-    ids=["card", "period", "table"],
+    ids=["card", "period", "table", "bad rates"],
 )
 def test_stability(compare, options):
     compare(

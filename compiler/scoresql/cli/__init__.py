@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from scoresql.cli import dbt, decide, exchange, monitor, revise, score, train
+from scoresql.cli import committee, dbt, decide, exchange, monitor, revise, score, train
 from scoresql.cli.printing import print_text
 from scoresql.cli.terminal import open_streams, say, showing_messages
 from scoresql.errors import OptionError, ScoresqlError, without_passwords
@@ -33,6 +33,11 @@ _COMMANDS: list[Callable[..., None]] = [
     dbt.dbt,
     monitor.monitor,
     monitor.label,
+    committee.vintages,
+    committee.roll_rates,
+    committee.migration,
+    committee.overrides,
+    committee.evaluate,
     revise.policy,
     decide.cutoffs,
     decide.compare,
@@ -44,7 +49,7 @@ _COMMANDS: list[Callable[..., None]] = [
     exchange.export,
 ]
 for _command in _COMMANDS:
-    app.command(_command.__name__.rstrip("_"))(_command)
+    app.command(_command.__name__.rstrip("_").replace("_", "-"))(_command)
 
 
 def _print_version(asked: bool) -> None:

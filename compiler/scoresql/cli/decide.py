@@ -1,7 +1,7 @@
 """The commands that weigh up a decision: cutoffs and compare."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,7 +14,11 @@ from scoresql.support.atomic import check_card_path
 from scoresql.support.names import printable
 from scoresql.support.progress import inform
 
-_ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
+if TYPE_CHECKING:
+    import pandas as pd
+
+MaxBadRate = Annotated[float | None, typer.Option(help="The highest bad rate among the approved.")]
+ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
 _SHOWN_STEPS = 20
 _STYLES = {
     **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share", "inferred_share"], ".1%"),
@@ -29,10 +33,8 @@ def cutoffs(
     card: shared.CardPath,
     data: shared.Data,
     target: shared.Target,
-    approval_rate: _ApprovalRate = None,
-    max_bad_rate: Annotated[
-        float | None, typer.Option(help="The highest bad rate among the approved.")
-    ] = None,
+    approval_rate: ApprovalRate = None,
+    max_bad_rate: MaxBadRate = None,
     cost_ratio: shared.CostRatio = None,
     output: Annotated[Path | None, output_option("Write a card with the chosen cut-off.")] = None,
     band: Annotated[
@@ -71,29 +73,37 @@ def cutoffs(
         read=read,
     )
     chosen = table[table["chosen"]].to_dict("records")
-    if chosen_format(format) is Format.TABLE:
-        # One row for each twentieth of the applicants is enough to read.
-        first_of_step = ~(table["approval_rate"] * _SHOWN_STEPS + 1e-9).astype(int).duplicated()
-        table = table[first_of_step | table["chosen"]]
-        table = table.assign(chosen=table["chosen"].map({True: "<-", False: ""})).drop(
-            columns=[] if chosen else "chosen"
-        )
     new = output and scoresql.set_cutoff(
         old, chosen[0]["cutoff"], band, data, weight=weight, db=db, read=read
     )
-    print_frame(table, format, _STYLES)
-    for row in chosen:
+    if chosen_format(format) is Format.TABLE:
+        print_cutoffs(table)
+    else:
+        print_frame(table, format)
+    report_cutoff(table)
+    if output and new:
+        save_card(new, output, replace, old)
+
+
+def print_cutoffs(table: "pd.DataFrame") -> None:
+    # One row for each twentieth of the applicants is enough to read.
+    first_of_step = ~(table["approval_rate"] * _SHOWN_STEPS + 1e-9).astype(int).duplicated()
+    table = table[first_of_step | table["chosen"]]
+    marked = table.assign(chosen=table["chosen"].map({True: "<-", False: ""}))
+    print_frame(marked if table["chosen"].any() else table.drop(columns="chosen"), Format.TABLE, _STYLES)
+
+
+def report_cutoff(table: "pd.DataFrame", side: str = "from") -> None:
+    for row in table[table["chosen"]].to_dict("records"):
         inform(
-            f"Approving from {row['cutoff']:g} takes {row['approval_rate']:.1%} of rows, with a bad rate "
-            f"of {row['bad_rate']:.2%}."
+            f"Approving {side} {row['cutoff']:g} takes {row['approval_rate']:.1%} of rows, with a bad "
+            f"rate of {row['bad_rate']:.2%}."
         )
         if row.get("inferred_share"):
             inform(
                 f"That rate infers the outcomes of {row['inferred_share']:.1%} of those approved, who have "
                 "none. The column known_bad_rate leaves them out."
             )
-    if output and new:
-        save_card(new, output, replace, old)
 
 
 @reads_files()
@@ -102,7 +112,7 @@ def compare(
     challenger: Annotated[str, argument("CHALLENGER", "A card (.json), or a score column of DATA.")],
     data: shared.MaybeData = None,
     target: shared.MaybeTarget = None,
-    approval_rate: _ApprovalRate = None,
+    approval_rate: ApprovalRate = None,
     higher_is_riskier: Annotated[
         bool, flag("--higher-is-riskier", "The column is a PD or the like.")
     ] = False,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,41 +11,58 @@ import typer
 
 import scoresql
 from scoresql.cli import options as shared
-from scoresql.cli.options import argument, choice, flag, only_prints_sql, option, output_option, reads_files
-from scoresql.cli.printing import Format, chosen_format, print_frame, print_rows, print_text
+from scoresql.cli.delivery import Delivery
+from scoresql.cli.options import (
+    argument,
+    choice,
+    flag,
+    only_prints_sql,
+    option,
+    output_option,
+    reads_files,
+    with_options,
+)
+from scoresql.cli.printing import Format, print_frame, print_rows, print_text
 from scoresql.errors import OptionError, needs
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
     from scoresql.monitoring.checks import Checks
 
+Accounts = Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")]
+History = Annotated[str, argument("HISTORY", "Days past due, by account and month.")]
+Snapshots = Annotated[str | None, option("DATA", "Features by account and date.")]
+Key = Annotated[str, option("COL", "The account's identifier, in every table.")]
+Month = Annotated[str, option("COL", "The history's month.")]
+Dpd = Annotated[str, option("COL", "The history's days past due.")]
+AsOf = Annotated[str | None, option("DATE", "The day to which the history is complete.")]
+
 _STYLES = {
     **dict.fromkeys(["psi", "critical_psi", "auc", "gini", "ks", "jeffreys_p", "binomial_p"], ".3f"),
     **dict.fromkeys(["expected_share", "actual_share"], ".1%"),
     **dict.fromkeys(["bad_rate", "mean_pd"], ".2%"),
-    **dict.fromkeys(["rows", "bads", "no_outcome", "no_score", "mismatches", "not_stored"], ","),
+    **dict.fromkeys(["rows", "outcomes", "bads", "no_outcome", "no_score", "mismatches", "not_stored"], ","),
     "points": "g",
     "shift": "+z.1f",
 }
-_HEADINGS = {"row_count": "rows", "points_shift": "shift"}
+_HEADINGS = {"row_count": "rows", "points_shift": "shift", "outcome_count": "outcomes"}
 _SHOWN_IF_ANY = ("no_outcome", "no_score", "not_stored")
 
 
 @reads_files(dates=True)
+@with_options(out=Delivery)
 def monitor(
     card: shared.CardPath,
     data: shared.Data,
     period: shared.Period = None,
     every: shared.Every = None,
     by: shared.By = None,
-    bins: Annotated[bool, flag("--bins", "Show each bin's expected and actual share.")] = False,
+    bins: Annotated[bool, flag("--bins", "Show each bin's shares and, with --target, its bad rate.")] = False,
     baseline: Annotated[str | None, option("DATA", "Compare with this file or table.")] = None,
     baseline_period: Annotated[str | None, option("FROM[..TO]", "Compare with this part of DATA.")] = None,
     weight: shared.Weight = None,
-    db: shared.Db = None,
-    dialect: shared.SqlDialect = None,
-    case: shared.Case = None,
-    format: shared.OutputFormat = None,
+    *,
+    out: Delivery,
     target: Annotated[str | None, option("COL", "The outcome: add AUC, Gini and KS.")] = None,
     bad_value: shared.BadValue = None,
     good_value: shared.GoodValue = None,
@@ -69,32 +87,25 @@ def monitor(
 
     Example: scoresql monitor card.json applications.parquet --period applied_on --fail-if-shifted
     """
-    needs("--dialect", dialect, {"--case": case})
-    loaded, readable = scoresql.load(card), chosen_format(format) is Format.TABLE
-    if dialect:
+    loaded = scoresql.load(card)
+    if out.dialect:
         only_prints_sql({"--latest": latest, "--fail-if-shifted": fail_if_shifted, "--stored": stored})
         only_prints_sql({"--stored-in": stored_in, "--key": key, "--allow-not-stored": allow_not_stored})
         needs("--target", target, {"--bands": bands, "--bad-value": bad_value, "--good-value": good_value})
-        if not target:
-            query = partial(
-                scoresql.monitor_sql, bins=bins, baseline=baseline, baseline_period=baseline_period
+        given: dict[str, Any] = {"card": loaded, "source": data, "period": period, "by": by, "every": every}
+        given |= {"weight": weight, "target": target, "bad_value": bad_value, "good_value": good_value}
+        if (bins and not bands) or not target:
+            out.sql(
+                scoresql.monitor_sql, bins=bins, baseline=baseline, baseline_period=baseline_period, **given
             )
         elif bins or baseline or baseline_period:
             raise OptionError(
                 "--dialect prints one query: stability or, with --target, performance. Ask for one."
             )
         else:
-            query = partial(
-                scoresql.performance_sql,
-                target=target,
-                bad_value=bad_value,
-                good_value=good_value,
-                bands=bands,
-            )
-        print_text(
-            query(loaded, dialect, data, period=period, by=by, every=every, weight=weight, case=case, db=db)
-        )
+            out.sql(scoresql.performance_sql, bands=bands, **given)
         return
+    out.check(data, baseline, stored_in)
     checks = scoresql.run_checks(
         loaded,
         data,
@@ -110,22 +121,19 @@ def monitor(
         baseline=baseline,
         baseline_period=baseline_period,
         bins=bins,
-        explain=readable,
+        explain=out.is_readable,
         target=target,
         bad_value=bad_value,
         good_value=good_value,
         bands=bands,
         weight=weight,
-        db=db,
+        db=out.db,
         read=read,
     )
-    if readable:
+    if out.is_readable:
         _print_tables(checks, by)
     else:
-        table = checks.table()
-        if "period" in table and table["period"].dtype.kind == "M":
-            table = table.assign(period=table["period"].dt.strftime("%Y-%m-%d"))
-        print_frame(table, format)
+        out.rows(checks.table())
     if not checks:
         inform(str(checks))
         raise typer.Exit(1)
@@ -203,27 +211,45 @@ def report(
     inform(f"Wrote {output}.")
 
 
-@reads_files(dates=True)
-def label(
-    accounts: Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")],
-    history: Annotated[str, argument("HISTORY", "Days past due, by account and month.")],
-    key: Annotated[str, option("COL", "The account's identifier, in every table.")],
+def label_rules(
+    key: Key,
     date: Annotated[str | None, option("COL", "The accounts' opening or observation date.")] = None,
     on: Annotated[list[str] | None, option("DATE", "Observe every account on this date. Repeatable.")] = None,
-    kind: Annotated[
-        Any, choice("application|behaviour|collection", "The card to build the sample for.")
-    ] = "application",
-    month: Annotated[str, option("COL", "The history's month.")] = "month",
-    dpd: Annotated[str, option("COL", "The history's days past due.")] = "dpd",
+    kind: Annotated[Any, choice("application|behaviour|collection", "The kind of card.")] = "application",
+    month: Month = "month",
+    dpd: Dpd = "dpd",
     bad_dpd: Annotated[int, option("DAYS", "Reaching this is bad.")] = 90,
+    window: Annotated[int, option("MONTHS", "The performance window.")] = 12,
+    as_of: AsOf = None,
+    snapshot_date: Annotated[str | None, option("COL", "When each snapshot was taken.")] = None,
+    lookback: Annotated[int, option("MONTHS", "How old a snapshot may be.")] = 12,
+) -> Any:
+    """The options that `label` and `vintages` share."""
+    return scoresql.LabelRules(
+        key=key,
+        date=date,
+        on=on or (),
+        kind=kind,
+        month=month,
+        dpd=dpd,
+        bad_dpd=bad_dpd,
+        window=window,
+        as_of=as_of,
+        snapshot_date=snapshot_date,
+        lookback=lookback,
+    )
+
+
+@reads_files(dates=True)
+@with_options(rules=label_rules)
+def label(
+    accounts: Accounts,
+    history: History,
+    rules: Any,
+    snapshots: Snapshots = None,
     indeterminate_dpd: Annotated[
         int | None, option("DAYS", "Reaching only this is left out. Default: 30.")
     ] = None,
-    window: Annotated[int, option("MONTHS", "The performance window.")] = 12,
-    as_of: Annotated[str | None, option("DATE", "The day to which the history is complete.")] = None,
-    snapshots: Annotated[str | None, option("DATA", "Features by account and date.")] = None,
-    snapshot_date: Annotated[str | None, option("COL", "When each snapshot was taken.")] = None,
-    lookback: Annotated[int, option("MONTHS", "How old a snapshot may be.")] = 12,
     keep: shared.Keep = None,
     outcomes: Annotated[bool, flag("--outcomes", "List what became of every account instead.")] = False,
     output: shared.RowsFile = None,
@@ -239,21 +265,7 @@ def label(
     Example: scoresql label accounts.csv history.csv --key id --date opened_on -o sample.parquet
     """
     needs("--dialect", dialect, {"--case": case})
-    rules = scoresql.LabelRules(
-        key=key,
-        date=date,
-        on=on or (),
-        kind=kind,
-        keep=keep or (),
-        month=month,
-        dpd=dpd,
-        bad_dpd=bad_dpd,
-        indeterminate_dpd=indeterminate_dpd,
-        window=window,
-        as_of=as_of,
-        snapshot_date=snapshot_date,
-        lookback=lookback,
-    )
+    rules = dataclasses.replace(rules, keep=keep or (), indeterminate_dpd=indeterminate_dpd)
     tables = accounts, history, rules, snapshots
     if dialect:
         only_prints_sql({"-o": output, "--into": into})
@@ -264,4 +276,4 @@ def label(
         write(output=output, into=into, replace=replace)
         inform(f"Wrote {output or into}.")
     else:
-        print_rows(lambda path: write(output=path), [key])
+        print_rows(lambda path: write(output=path), [rules.key])

@@ -103,16 +103,32 @@ def reads_files(dates: bool = False) -> Callable[[_Command], _Command]:
     """Give a command an option for each field of `ReadOptions`, in place of its parameter `read`."""
     names = [name for name in _FILE_OPTIONS if dates or name != "dates"]
 
+    def read(**given: Any) -> ReadOptions:
+        return ReadOptions(**given)
+
+    kind = inspect.Parameter.KEYWORD_ONLY
+    fields = [inspect.Parameter(name, kind, default=None, annotation=_FILE_OPTIONS[name]) for name in names]
+    read.__signature__ = inspect.Signature(fields)  # type: ignore[attr-defined]
+    return with_options(read=read)
+
+
+def with_options(**groups: Callable[..., object]) -> Callable[[_Command], _Command]:
+    """Give a command the options that a function takes, in place of the parameter that gets its result."""
+    options = {name: inspect.signature(build, eval_str=True).parameters for name, build in groups.items()}
+
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)
         def run(**given: Any) -> None:
-            command(read=ReadOptions(**{name: given.pop(name) for name in names}), **given)
+            built = {name: groups[name](**{n: given.pop(n) for n in own}) for name, own in options.items()}
+            command(**built, **given)
 
-        parameters = dict(inspect.signature(command, eval_str=True).parameters)
-        read = parameters.pop("read")
-        parameters |= {name: read.replace(name=name, annotation=_FILE_OPTIONS[name]) for name in names}
-        run.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
-        run.__annotations__ = {name: each.annotation for name, each in parameters.items()}
+        parameters = [
+            each.replace(kind=each.KEYWORD_ONLY)
+            for name, parameter in inspect.signature(command, eval_str=True).parameters.items()
+            for each in options.get(name, {name: parameter}).values()
+        ]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {each.name: each.annotation for each in parameters}
         return run
 
     return decorate

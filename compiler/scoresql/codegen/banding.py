@@ -43,15 +43,18 @@ class Banding:
             check_card(self.card)
             rising_bands(self.card)
 
+    @property
+    def names(self) -> list[str]:
+        """A card's bands, from the best. A column's are not known."""
+        return [*reversed(rising_bands(self.card)[1]), NO_SCORE] if self.card else []
+
     def apply(self, source: Relation, kept: Sequence[str]) -> tuple[Relation, Sql | None, Levels]:
         """The rows with their `kept` columns, and each one's band. A card's are numbered from the best."""
         writer = source.writer
         if self.card is None:
             return source, source.column(self.column) if self.column else None, Levels(writer)
-        cuts, names = rising_bands(self.card)
         opening, rows = scored(self.card.replace(policy=None), source, {n: source.column(n) for n in kept})
-        band = band_number(rows, cuts)
-        return rows, band, Levels(writer, [*reversed(names), NO_SCORE], opening)
+        return rows, band_number(rows, self.card), Levels(writer, self.names, opening)
 
 
 def rising_bands(card: Card) -> tuple[list[float], list[str]]:
@@ -67,9 +70,9 @@ def rising_bands(card: Card) -> tuple[list[float], list[str]]:
     return list(deciles.cuts), [deciles.label(bin) for bin in deciles.ranges]
 
 
-def band_number(rows: Relation, cuts: Sequence[float]) -> Sql:
+def band_number(rows: Relation, card: Card) -> Sql:
     """From 0 for the highest scores of the `scored` rows. No score comes after the bottom band."""
-    score = result(rows, "score")
+    score, cuts = result(rows, "score"), rising_bands(card)[0]
     tests = [form("{0} >= {1}", score, rows.writer.number(cut)) for cut in reversed(cuts)]
     tests.append(form("{0} IS NOT NULL", score))
     arms = (form("WHEN {0} THEN {1}", test, n) for n, test in enumerate(tests))

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import Literal, get_args
 
 from scoresql.card import Card
-from scoresql.codegen.banding import Banding, Levels, band_number, result, rising_bands, scored
+from scoresql.card.policy import DECISIONS
+from scoresql.codegen.banding import Banding, Levels, band_number, result, scored
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.dialects import MONTH_NUMBER, PERIOD_STARTS
@@ -21,8 +22,7 @@ Months = Literal["month", "quarter", "year"]
 
 USUAL_STATES = (1, 30, 60, 90, 120)
 USUAL_MONTHS_ON_BOOK = 60
-NO_RECORD = "(no record)"
-_DECISIONS = ("approve", "refer", "decline")
+NO_RECORD, NO_BAND = "(no record)", "(none)"
 
 
 @dataclass(frozen=True)
@@ -167,6 +167,8 @@ def _transitions(source: Relation, horizon: Horizon, **context: object) -> Sql:
         source=source,
         months=int(horizon.months),
         period=horizon.period(source.writer, "month_started_at"),
+        no_record=source.writer.text(NO_RECORD),
+        no_band=source.writer.text(NO_BAND),
         sides=constants_sql([{"is_end": 0}, {"is_end": 1}], source.writer),
         **context,
     )
@@ -198,7 +200,7 @@ def overrides_query(card: Card, source: Relation, declined: Sql, grouping: Group
 
 
 def check_decides(card: Card) -> None:
-    if len(card.bands) < 2:
+    if not (len(card.bands) > 1 or (card.policy and card.policy.decides)):
         raise CardError(
             "The card makes no decisions, so nothing can override them. "
             "Give it a cut-off with `scoresql cutoffs -o`, or bands with `scoresql policy`."
@@ -206,8 +208,11 @@ def check_decides(card: Card) -> None:
 
 
 def _decision_number(card: Card, rows: Relation) -> Sql:
-    """Where a policy has only bands, the bottom one declines, and a row with no score is referred."""
-    value = band_number(rows, rising_bands(card)[0])
-    decisions = [*("refer" if band.name == "refer" else "approve" for band in card.bands[:-1]), "decline"]
-    arms = [form("WHEN {0} THEN {1}", n, _DECISIONS.index(each)) for n, each in enumerate(decisions)]
-    return form("CASE {0} {1} ELSE 1 END", value, joined(arms, " "))
+    if card.policy and card.policy.decides:
+        arms = [form("WHEN {0} THEN {1}", rows.writer.text(each), n) for n, each in enumerate(DECISIONS)]
+        return form("CASE {0} {1} END", result(rows, "decision"), joined(arms, " "))
+    # With bands alone, the bottom one declines. A row with no score is referred, as under any policy.
+    bands = [DECISIONS.index("refer" if band.name == "refer" else "approve") for band in card.bands[:-1]]
+    numbers = [*bands, DECISIONS.index("decline"), DECISIONS.index("refer")]
+    arms = [form("WHEN {0} THEN {1}", band, number) for band, number in enumerate(numbers)]
+    return form("CASE {0} {1} END", band_number(rows, card), joined(arms, " "))

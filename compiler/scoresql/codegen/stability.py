@@ -28,7 +28,7 @@ def stability_sql(
 ) -> Sql:
     """One SELECT, which reads `source` once: a row for each group and feature, or with `bins` for each bin.
 
-    `explain` adds the bin whose share grew most.
+    `explain` adds the bin whose share grew most. With `bins`, a source that has outcomes adds bad rates.
     `baseline` is another table, or a span of `source` as `Grouping.within` takes it, in which each
     segment is compared with itself. None is the card's baseline, which is the same for all segments.
     """
@@ -46,7 +46,7 @@ def stability_sql(
     scans = [
         {
             "source": relation,
-            "keys": [key.name for key in own],
+            "keys": [key.name for key in own] + [Sql("is_bad")] * bool(bins and relation.outcome),
             "steps": packs.steps(relation, [*own, *relation.sample_columns], prefix),
         }
         for prefix, (relation, own) in readings.items()
@@ -73,6 +73,7 @@ def stability_sql(
         quantile_table=_quantile_table(max(len(feature.bins) for feature in features), writer),
         unit=10**card.decimals,
         bins=bins,
+        outcomes=bool(bins and source.outcome),
         labelled=bins or explain,
         watch=writer.number(WATCH),
         shifted=writer.number(SHIFTED),

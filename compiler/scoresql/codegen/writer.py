@@ -153,6 +153,9 @@ class Writer:
         return parts
 
     def table(self, name: str) -> Sql:
+        """A name that is SQL already, such as a dbt ref, stays as it is."""
+        if isinstance(name, Sql):
+            return name
         return self.reference(joined(map(self.quoted, self.table_parts(name)), "."))
 
     def reference(self, name: Sql) -> Sql:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from scoresql.data.engine import Engine
 from scoresql.data.files import local_files
+from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db
 from scoresql.data.writing import Query, file_format, write_rows
 from scoresql.errors import OptionError, OutputError
@@ -63,6 +64,15 @@ class Destination:
             )
         )
         return int(counts[0][0].as_py()), int(counts[1][0].as_py() or 0)
+
+
+def write_frame(frame: Data, output: PathLike, replace: bool, total_of: str) -> None:
+    """A small result that is in memory already. `total_of` is as for `Query`."""
+    with open_data(frame) as dataset:
+        rows = dataset.relation({}, dataset.names).sql
+        Destination(output, None, replace).write(
+            dataset.engine, Query(f"SELECT * FROM {rows} AS src", total_of)
+        )
 
 
 def _path(name: PathLike) -> Path:

@@ -94,7 +94,8 @@ def run_checks(
     if fail_if_shifted or (not bins and not bands and (has_baseline or not (target or stored))):
         tables["stability"] = drift(explain=explain, baseline=baseline, baseline_period=baseline_period)
     if bins:
-        tables["bins"] = drift(bins=True, baseline=baseline, baseline_period=baseline_period)
+        measure_bins = partial(drift, bins=True, baseline=baseline, baseline_period=baseline_period)
+        tables["bins"] = measure_bins(target=target, bad_value=bad_value, good_value=good_value)
     if target:
         measure = partial(performance, card, data, target, period, by, every=every, db=db, read=read)
         tables["bands" if bands else "performance"] = measure(

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaincinv
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.banding import Banding
 from scoresql.codegen.committee import (
+    NO_BAND,
+    NO_RECORD,
     USUAL_MONTHS_ON_BOOK,
     USUAL_STATES,
     Horizon,
@@ -32,6 +33,7 @@ from scoresql.errors import DataError, listing, needs
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import check_groups, grouped_frame, plan_groups
 from scoresql.monitoring.labelling import check_keys, read_history
+from scoresql.monitoring.vintage_curves import curve_keys, flat_from, flattening_text
 from scoresql.sample.column import column_sample
 from scoresql.sample.decisions import Decisions
 from scoresql.sample.definition import NO_OUTCOME, Definition, TargetValues, plain_value
@@ -41,10 +43,6 @@ from scoresql.support.names import as_names
 from scoresql.support.progress import inform, step, warn
 from scoresql.warehouse.database import Database
 
-FLAT_SHARE = 0.25
-"""Curves are flat once new bads come at under this share of their peak rate."""
-# One month's new bads are too few to go by.
-_SMOOTHING_MONTHS = 3
 _MOST_LISTED = 20
 
 
@@ -81,6 +79,8 @@ def vintages(
         check_keys(engine.database, rules, opened, taken)
         frame = grouped_frame(engine.database.fetch(query.sql(opened, arrears, taken)), Grouping(every=every))
         total = engine.database.fetch(form("SELECT COUNT(*) AS n FROM {0} AS src", opened.sql))[0][0].as_py()
+    if card:
+        frame = _in_order(frame, ["band"], query.banding.names)
     frame.attrs["flat_from"] = flat_from(frame)
     _report_vintages(frame, total * (len(as_names(rules.on)) or 1), rules.window)
     return frame
@@ -96,54 +96,24 @@ def _dated(dataset: Dataset, key: str, date: str | None, banding: Banding) -> Re
     return dataset.relation({**wanted, date: "date"} if date else wanted)
 
 
-def new_bads(vintages: pd.DataFrame) -> pd.DataFrame:
-    """For each month on book, the `accounts` of all the curves that reach it, and their `new_bads` in it."""
-    curves = vintages.groupby([name for name in ("cohort", "band") if name in vintages], dropna=False)
-    # A curve that starts late does not say when its first bads went bad.
-    added = curves["bads"].diff().fillna(vintages["bads"].where(vintages["months_on_book"] <= 1))
-    months = vintages.assign(new_bads=added).dropna(subset="new_bads").groupby("months_on_book")
-    return months[["accounts", "new_bads"]].sum()
-
-
-def flat_from(vintages: pd.DataFrame) -> int | None:
-    """The first month on book after which new bads stay under a quarter of their peak rate.
-
-    That must hold over the next three months, and with 95% confidence over all later ones together.
-    """
-    months = new_bads(vintages)
-    if len(months) < 2 * _SMOOTHING_MONTHS:
-        return None
-    accounts, bads = (months[name].to_numpy(float) for name in ("accounts", "new_bads"))
-    exposure, events = (np.convolve(each, np.ones(_SMOOTHING_MONTHS), "valid") for each in (accounts, bads))
-    # Few accounts reach the last months, so the peak is where the rate's lower Poisson bound is highest.
-    peak = int((np.nan_to_num(gammaincinv(events, 0.05)) / exposure).argmax())
-    limit = FLAT_SHARE * events[peak] / exposure[peak]
-    for start in range(peak + 1, len(events)):
-        upper_bound = gammaincinv(bads[start:].sum() + 1, 0.95) / accounts[start:].sum()
-        if max(events[start] / exposure[start], upper_bound) < limit:
-            return int(months.index[start]) - 1
-    return None
+def _in_order(frame: pd.DataFrame, columns: list[str], names: Sequence[str]) -> pd.DataFrame:
+    """With these columns as ordered categories, so that pandas keeps the bands or states in their order."""
+    if not names:
+        found = {name for column in columns for name in frame[column]} - {NO_BAND, NO_RECORD}
+        numbers = pd.to_numeric(pd.Series(sorted(found), sorted(found)), errors="coerce")
+        names = [*numbers.sort_values(kind="stable").index, NO_BAND]
+    levels = pd.CategoricalDtype(list(dict.fromkeys([*names, NO_RECORD])), ordered=True)
+    return frame.astype(dict.fromkeys(columns, levels))
 
 
 def _report_vintages(frame: pd.DataFrame, total: int, window: int) -> None:
     if frame.empty:
         warn("No account has any history after its date. Check the keys and the dates.")
         return
-    followed = frame.drop_duplicates([name for name in ("cohort", "band") if name in frame])["accounts"].sum()
+    followed = frame.drop_duplicates(curve_keys(frame))["accounts"].sum()
     if followed < total:
         inform(f"{total - followed:,} of {total:,} accounts cannot be followed. `label --outcomes` says why.")
-    months, flat = new_bads(frame), frame.attrs["flat_from"]
-    curve = (months["new_bads"] / months["accounts"]).cumsum()
-    if not frame["bads"].any():
-        inform("No account has gone bad.")
-    elif flat is None:
-        inform(f"The curves are not seen to flatten within {frame['months_on_book'].max()} months on book.")
-    else:
-        reached = curve[curve.index <= window].max() / curve.iloc[-1]
-        inform(
-            f"The curves flatten at {flat} months on book. "
-            f"A window of {window} months holds {reached:.0%} of the bads that {curve.index[-1]} months do."
-        )
+    inform(flattening_text(frame, window))
 
 
 def roll_rates(
@@ -172,7 +142,8 @@ def roll_rates(
         table = dataset.engine.database.fetch(query.sql(relation))
     if not table.num_rows:
         warn(f"The history has no two months that are {months} apart. Check the dates and --months.")
-    return grouped_frame(table, Grouping(every=every or "month"))
+    frame = grouped_frame(table, Grouping(every=every or "month"))
+    return _in_order(frame, ["from_state", "to_state"], query.names)
 
 
 def migration(
@@ -204,7 +175,8 @@ def migration(
     if not table.num_rows:
         lacking = f"rows in both {start} and {end}" if start else f"two months that are {months} apart"
         warn(f"The data does not have {lacking}. Check the dates.")
-    return grouped_frame(table, Grouping(every=every or "month"))
+    frame = grouped_frame(table, Grouping(every=every or "month"))
+    return _in_order(frame, ["from_band", "to_band"], query.banding.names)
 
 
 @takes_card

@@ -14,7 +14,7 @@ from scoresql.codegen.stability import stability_sql
 from scoresql.codegen.writer import Writer
 from scoresql.data.options import Db
 from scoresql.data.printed import Printing
-from scoresql.errors import OptionError
+from scoresql.errors import OptionError, needs
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.sql import with_sample
 
@@ -32,6 +32,9 @@ def monitor_sql(
     explain: bool = False,
     baseline: str | None = None,
     baseline_period: str | None = None,
+    target: str | None = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
     case: NameCase | None = None,
     columns: Mapping[str, str] | None = None,
@@ -43,9 +46,11 @@ def monitor_sql(
     `columns` and `db` are as for `to_sql`.
     """
     check_request(period, every, baseline, baseline_period)
+    check_bin_target(bins, target, bad_value, good_value)
     printing, definition = Printing(Writer(dialect, case), columns or {}, db), Definition(weight=weight)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
-    relation = _relation(card, printing, source, grouping.names, definition)
+    outcomes = Definition(target, bad_value, good_value, weight, card)
+    relation = _relation(card, printing, source, grouping.names, outcomes)
     other: Relation | str | None = baseline_period
     if baseline:
         shared = {name: own for name, own in printing.columns.items() if name != period or name == by}
@@ -119,6 +124,14 @@ def printed_grouping(
         grouping = replace(plan_groups(card, dataset, assumed.period, None, every)[0], by=assumed.by)
         # Printed SQL only casts the column.
         return grouping if can_cast(dataset, assumed.period) else replace(grouping, every="value")
+
+
+def check_bin_target(bins: bool, target: str | None, bad_value: object, good_value: object) -> None:
+    needs("--target (target=)", target, {"--bad-value": bad_value, "--good-value": good_value})
+    if target and not bins:
+        raise OptionError(
+            "A target gives each bin's bad rate, so add bins=True. For Gini, use `performance`."
+        )
 
 
 def check_request(

@@ -12,9 +12,9 @@ from scoresql.codegen.writer import Sql, form
 from scoresql.data.opening import open_data, open_on
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError
-from scoresql.monitoring.compiling import check_request
+from scoresql.monitoring.compiling import check_bin_target, check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
-from scoresql.sample.definition import Definition
+from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.support.progress import step, warn
 
@@ -31,6 +31,9 @@ def monitor(
     explain: bool = False,
     baseline: Data | None = None,
     baseline_period: str | None = None,
+    target: str | None = None,
+    bad_value: TargetValues = None,
+    good_value: TargetValues = None,
     weight: str | None = None,
     db: Db | None = None,
     read: ReadOptions | None = None,
@@ -38,19 +41,22 @@ def monitor(
     """The PSI, status and shift in points of the score and of each feature, by `period` and segment `by`.
 
     Dates are grouped `every` month unless it says otherwise. `explain` adds the bin that grew most, and
-    `bins` gives every bin's shares instead. The baseline is the card's, or the data `baseline`, or a
-    `baseline_period` such as "2025-01..2025-06". In the last two, a segment is compared with itself.
+    `bins` gives every bin's shares instead, to which a `target` adds `outcome_count`, `bads` and `bad_rate`.
+    The baseline is the card's, or the data `baseline`, or a `baseline_period` such as "2025-01..2025-06". In
+    the last two, a segment is compared with itself.
     """
     check_request(period, every, baseline, baseline_period)
+    check_bin_target(bins, target, bad_value, good_value)
     if baseline is None and baseline_period is None and not card.has_psi_baseline:
         raise no_baseline()
     with open_data(data, db, read) as dataset:
         grouping, needs = plan_groups(card, dataset, period, by, every)
-        sample = sql_sample(card, dataset, Definition(weight=weight, card=card), needs)
+        sample = sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card), needs)
         other: SqlSample | str | None = baseline_period
         if baseline is not None:
             reference = open_on(dataset.engine, baseline)
-            other = sql_sample(card, reference, sample.definition, {by: "group"} if by else {})
+            weighing = Definition(weight=sample.definition.weight, card=card)
+            other = sql_sample(card, reference, weighing, {by: "group"} if by else {})
         return stability_of(sample, grouping, bins, explain, other)
 
 
@@ -64,7 +70,7 @@ def stability_of(
         within = Sql("1 = 1") if chosen is baseline else grouping.within(sample.relation, str(baseline))
         card = _with_deciles(chosen, within)
     step("Counting the rows in each bin")
-    relation = replace(sample.relation, outcome=None)
+    relation = sample.relation if bins else replace(sample.relation, outcome=None)
     query = stability_sql(card, relation, grouping, bins=bins, explain=explain, baseline=other)
     frame = grouped_frame(sample.database.fetch(query), grouping)
     if frame.empty:

@@ -99,6 +99,18 @@ def worst_bins(bins: pd.DataFrame) -> pd.DataFrame:
     return frame.assign(bin=frame["bin"].map(shortened)).loc[(-totals).sort_values(kind="stable").index]
 
 
+def transition_matrix(moves: pd.DataFrame) -> "tuple[pd.DataFrame, pd.Series[int]]":
+    """Roll rates or a migration as shares, with a row for each origin and period; and each row's count."""
+    origin, destination = (name for name in moves.columns if name.startswith(("from_", "to_")))
+    keys = [*group_keys(moves), origin]
+    counts = (
+        labelled(moves).groupby([*keys, destination], observed=True)["row_count"].sum().unstack(fill_value=0)
+    )
+    counts = counts.sort_index(axis="columns").rename(columns=str).rename_axis([*keys[:-1], "from"])
+    counts.columns, rows = pd.Index(list(counts.columns)), counts.sum(axis="columns")
+    return counts.div(rows, axis="index"), rows
+
+
 def one_table(stability: pd.DataFrame | None, **others: pd.DataFrame | None) -> pd.DataFrame:
     """`others` go on the score's rows. Each one's `row_count` takes the name under which it is given."""
     table = stability
