@@ -35,7 +35,9 @@ def test_figures_by_group(card, people, database):
     assert ours["approval_ratio"] == pytest.approx(counts[0] / len(b) / (counts[1] / len(a)))
     interval = confint_proportions_2indep(counts[0], len(b), counts[1], len(a), "log", "ratio")
     assert (ours["ratio_low"], ours["ratio_high"]) == pytest.approx(interval)
-    assert ours["approval_p"] == pytest.approx(proportions_ztest(counts, [len(b), len(a)])[1], rel=1e-6, abs=0)
+    assert ours["approval_p"] == pytest.approx(
+        proportions_ztest(counts, [len(b), len(a)])[1], rel=1e-6, abs=0
+    )
     assert ours["auc"] == pytest.approx(roc_auc_score(b["bad"], -b["score"]))
     assert (ours["bad_rate"], ours["mean_pd"]) == pytest.approx((b["bad"].mean(), b["pd"].mean()))
     gaps = b.filter(like="_points").mean() - a.filter(like="_points").mean()

@@ -178,6 +178,10 @@ def report(
     every: shared.Every = None,
     age: Annotated[str | None, option("FEATURE", "Check the US rule for applicants of 62 and over.")] = None,
     fairness: Annotated[list[str] | None, option("COL", "A column of groups to compare. Repeatable.")] = None,
+    pack: Annotated[
+        list[Path] | None,
+        option("FILE", "What vintages, roll-rates, migration, overrides or evaluate wrote. Repeatable."),
+    ] = None,
     bad_value: shared.BadValue = None,
     good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
@@ -201,6 +205,7 @@ def report(
         every=every,
         age=age,
         fairness=fairness or (),
+        pack=pack or (),
         bad_value=bad_value,
         good_value=good_value,
         weight=weight,
@@ -209,7 +214,7 @@ def report(
     )
     result.save(output, replace)
     for finding in result.findings:
-        inform(str(finding))
+        inform(f"[{finding.severity}] {finding}")
     inform(f"Wrote {output}.")
 
 

@@ -17,6 +17,7 @@ from scoresql.card.edits import was_edited
 from scoresql.reporting import counting, grids, tables
 from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import MOST_ROWS_VERIFIED, Evidence
+from scoresql.reporting.exhibits import Exhibit
 from scoresql.reporting.figures import FEWEST_OF_A_CLASS, FEWEST_ROWS
 from scoresql.reporting.findings import ELDERLY, Finding
 from scoresql.support.names import printable
@@ -66,6 +67,7 @@ def page(
     findings: list[Finding],
     charts: Mapping[str, Callable[[], Chart]],
     age: Mapping[str, Any] | None,
+    exhibits: list[Exhibit],
 ) -> str:
     card = evidence.card
     band_cuts = [band.lower for band in reversed(card.bands) if band.lower is not None]
@@ -80,6 +82,7 @@ def page(
             findings=findings,
             age=age,
             charts={name: Markup(draw().svg) for name, draw in charts.items()},
+            exhibits=[(each, [Markup(draw().svg) for draw in each.charts.values()]) for each in exhibits],
             points=[table_sections(part) for part in card.parts],
             samples=tables.samples(evidence).to_dict("records"),
             periods=tables.periods(evidence),

@@ -17,6 +17,7 @@ from scoresql.monitoring.compiling import check_request
 from scoresql.reporting import curves, grids, tables
 from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import Evidence, Request, gather
+from scoresql.reporting.exhibits import Exhibit, PackTable, read_exhibits
 from scoresql.reporting.fairness import Fairness
 from scoresql.reporting.findings import Finding, age_features, find
 from scoresql.reporting.page import page
@@ -29,8 +30,8 @@ from scoresql.support.progress import step
 class Report:
     """What `report` returns. It holds aggregates only, and needs the data no more."""
 
-    def __init__(self, evidence: Evidence, age: str | None) -> None:
-        self._evidence, self._age = evidence, age
+    def __init__(self, evidence: Evidence, age: str | None, exhibits: list[Exhibit]) -> None:
+        self._evidence, self._age, self._exhibits = evidence, age, exhibits
         self._age_features = age_features(evidence.card, age) if age else []
         self.findings: list[Finding] = find(evidence, self._age_features)
         self.fairness: dict[str, Fairness] = {each.column: each for each in evidence.fairness}
@@ -56,11 +57,12 @@ class Report:
             raise OptionError('Name one chart, as in chart("roc") or chart(feature="age").')
         if feature in features:
             return grids.feature_bins(self._evidence, features[feature])
-        if name in self._charts:
-            return self._charts[name]()
+        charts = self._charts | {key: draw for each in self._exhibits for key, draw in each.charts.items()}
+        if name in charts:
+            return charts[name]()
         if name in features:
             raise OptionError(f"{name!r} is a feature. Ask for chart(feature={name!r}).")
-        known = self._charts if name else features
+        known = charts if name else features
         raise OptionError(
             f"This report has no chart of {name or feature!r}. {suggestion(str(name or feature), known)}"
         )
@@ -70,7 +72,7 @@ class Report:
         step("Drawing the report")
         passed = all(finding.topic != "Age" for finding in self.findings)
         age = {"name": self._age, "used": bool(self._age_features), "passed": passed} if self._age else None
-        return page(self._evidence, self.findings, self._charts, age)
+        return page(self._evidence, self.findings, self._charts, age, self._exhibits)
 
     def save(self, path: PathLike, replace: bool = True) -> None:
         """Write one HTML file that needs no other, and no network."""
@@ -102,6 +104,7 @@ def report(
     every: Every | None = None,
     age: str | None = None,
     fairness: str | Iterable[str] = (),
+    pack: PackTable | Iterable[PackTable] = (),
     bad_value: TargetValues = None,
     good_value: TargetValues = None,
     weight: str | None = None,
@@ -113,6 +116,7 @@ def report(
     Development, holdout and later rows are shown and judged separately. `target` is the card's own unless it
     is named. `period` and `every` break drift and performance down as in `monitor`. `age` names the feature
     to check against the US rule for applicants of 62 and over, and `fairness` columns of groups to compare.
+    `pack` adds results of `vintages`, `roll_rates`, `migration`, `overrides` or `evaluate`, or their files.
     """
     if target is None:
         if not card.training:
@@ -125,5 +129,6 @@ def report(
         age_features(card, age)
     check_request(period, every)
     definition = Definition(target, bad_value, good_value, weight, card)
+    request, exhibits = Request(definition, period, every, as_names(fairness)), read_exhibits(card, pack)
     with open_data(data, db, read) as dataset:
-        return Report(gather(card, dataset, Request(definition, period, every, as_names(fairness))), age)
+        return Report(gather(card, dataset, request), age, exhibits)
