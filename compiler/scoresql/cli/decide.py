@@ -22,6 +22,7 @@ ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, 
 _SHOWN_STEPS = 20
 _STYLES = {
     **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share", "inferred_share"], ".1%"),
+    **dict.fromkeys(["declined_by_rules", "referred_by_rules"], ".1%"),
     **dict.fromkeys(["auc", "gini", "gini_low", "gini_high", "ks", "cost"], ".4f"),
     **dict.fromkeys(["approved", "row_count"], ",.0f"),
     **dict.fromkeys(["bad_rate", "known_bad_rate"], ".2%"),

@@ -277,14 +277,14 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
 
 def _measured(counts: Stratum, guess: Role, known: Role | None, split: Split) -> Sample:
     span = split.spans.get(guess)
-    rows = f"Rows with {span}" if span else "The rows"
+    rows = f"Rows with {span}" if span else "Rows of this data"
     if known is Role.TRAINING:
         name, note = (
             "Development and holdout",
             "These rows could not be told apart, so their figures flatter the card.",
         )
     elif known is not None:
-        name, note = known.name.title(), f"{rows} have the counts that training recorded."
+        name, note = known.name.title(), f"{rows}, which match the card's record."
     elif guess in (Role.DEVELOPMENT, Role.HOLDOUT):
         name, note = f"{guess.name.title()} period", f"{rows}. Their counts differ from those in training."
     elif guess is Role.UNDATED:
@@ -320,15 +320,15 @@ def _recognised(counts: Stratum, recorded: Sequence[Sample]) -> Role | None:
         ):
             return role
         if all(bins := [each.bins or () for each in samples]):
-            if _close(_bads(counts.bins), sum(map(_bads, bins))):
+            if _close(_by_class(counts.bins), sum(map(_by_class, bins))):
                 return role
         elif role is Role.TRAINING:
             return role
     return None
 
 
-def _bads(bins: Sequence[Cells]) -> Any:
-    return np.concatenate([cells.weights.bads for cells in bins])
+def _by_class(bins: Sequence[Cells]) -> Any:
+    return np.concatenate([side.sums for cells in bins for side in (cells.goods, cells.bads)])
 
 
 def _recorded(card: Card) -> list[Sample]:

@@ -1,6 +1,7 @@
 """Champion against challenger."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,8 @@ DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
 _REVERSED_AUC = 0.45
 TEST_COLUMNS = ["gini_gain", "gini_gain_low", "gini_gain_high", "p_value"]
+_REFERRED, _DECLINED = 1, 2
+_RULED = "scoresql_ruled"
 _GROUPS = ["approved by both", "swap-in", "swap-out", "declined by both"]
 
 
@@ -40,7 +43,10 @@ class Comparison:
     The challenger's row has DeLong's paired test: `gini_gain`, its 95% interval and the two-sided `p_value`.
     """
     swap_set: pd.DataFrame | None = None
-    """Swap-in is approved only by the challenger, and swap-out only by the champion."""
+    """Swap-in is approved only by the challenger, and swap-out only by the champion.
+
+    Rows that the rules of both models stop have groups of their own.
+    """
 
     def __repr__(self) -> str:
         if self.performance is None or self.swap_set is None:
@@ -83,8 +89,9 @@ def compare(
 ) -> Comparison:
     """Compare a card with another card, or with a column of `data` that holds any model's score.
 
-    The swap set is taken at the champion's cut-off for `approval_rate`; by default at the start of its
-    band "approve", or else at 80%. With two cards and no data, only the changes are listed.
+    The swap set is taken at the champion's cut-off for `approval_rate`; by default at its approval line, or
+    else at 80%. A row on which a rule fires is never approved, and a challenger with no rules takes the
+    champion's. With two cards and no data, only the changes are listed.
     """
     changes = card_changes(champion, challenger) if isinstance(challenger, Card) else []
     if data is None and isinstance(challenger, Card):
@@ -97,7 +104,7 @@ def compare(
         )
     with open_data(data, db, read) as dataset:
         definition = Definition(target, bad_value, good_value, weight, champion)
-        first, second, counts, squares = _joint_counts(champion, challenger, dataset, definition)
+        first, second, ruled, counts, squares = _joint_counts(champion, challenger, dataset, definition)
     counts.check_both_classes(target)
     goods, bads, rows = counts.goods, counts.bads, counts.rows
     rival = challenger if isinstance(challenger, Card) else None
@@ -105,11 +112,13 @@ def compare(
     report_inference([champion, rival or champion], counts)
     sign = -1 if higher_is_riskier else 1
 
-    cutoff = approval_line(champion) if approval_rate is None else None
+    cutoff, passing = approval_line(champion) if approval_rate is None else None, ruled == 0
     if cutoff is None:
-        cutoff = _approving(first, rows, (approval_rate or DEFAULT_APPROVAL_RATE) * rows.sum())[0]
-    by_first = (first >= cutoff).astype(float)
-    rival_cutoff, by_second = _approving(sign * second, rows, float(rows @ by_first))
+        wanted = (approval_rate or DEFAULT_APPROVAL_RATE) * rows.sum()
+        cutoff = _approving(first, rows * passing[0], wanted)[0]
+    by_first = ((first >= cutoff) & passing[0]).astype(float)
+    rival_cutoff, by_second = _approving(sign * second, rows * passing[1], float(rows @ by_first))
+    by_second *= passing[1]
 
     def rates(share: Floats) -> dict[str, float]:
         with np.errstate(invalid="ignore"):
@@ -137,6 +146,11 @@ def compare(
         for name, scores, at, share in models
     )
     performance.loc[1, TEST_COLUMNS] = [gain.value, *gain.interval(), gain.p_value]
+    stopped = {}
+    if any(card and card.policy and card.policy.rules for card in (champion, rival)):
+        for level, decision in ((_DECLINED, "declined"), (_REFERRED, "referred")):
+            performance[f"{decision}_by_rules"] = (ruled == level) @ rows / rows.sum()
+            stopped[f"{decision} by rules"] = (ruled.min(axis=0) == level).astype(float)
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
         remedy = (
             "Leave out --higher-is-riskier."
@@ -145,9 +159,10 @@ def compare(
         )
         raise OptionError(f"{challenger!r} ranks the wrong way round (AUC {auc:.3f}). {remedy}")
     shares = [a * b for b in (by_second, 1 - by_second) for a in (by_first, 1 - by_first)]
+    shares[-1] -= sum(stopped.values())
     swap_set = pd.DataFrame(
         {"group": group, "row_count": rows @ share, "share": rows @ share / rows.sum(), **rates(share)}
-        for group, share in zip(_GROUPS, shares, strict=True)
+        for group, share in [*zip(_GROUPS, shares, strict=True), *stopped.items()]
     )
     return Comparison(changes, performance, swap_set)
 
@@ -179,10 +194,31 @@ def _approving(scores: Floats, rows: Floats, wanted: float) -> tuple[float, Floa
     return float(-distinct[last]), shares[position]
 
 
-def _joint_counts(
-    champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition
-) -> tuple[Floats, Floats, Counts, Counts]:
-    """Both scores, and at each pair of them the sums of the weights and of their squares."""
+class _Joint(NamedTuple):
+    """The rows, in cells that share both scores and what both models' rules say."""
+
+    first: Floats
+    second: Floats
+    ruled: Floats
+    """For each model and cell, _DECLINED or _REFERRED if its rules stop it, and otherwise 0."""
+    counts: Counts
+    squares: Counts
+
+
+def _with_rules_only(card: Card) -> Card:
+    """The card with no policy, or with one whose only output says what the rules alone decide."""
+    if not (card.policy and card.policy.rules):
+        return card.score_only
+    bands = [band.replace(decision="approve") for band in card.bands]
+    level = (
+        f"CASE WHEN decision = 'decline' THEN {_DECLINED} WHEN decision = 'refer' THEN {_REFERRED} ELSE 0 END"
+    )
+    return card.replace(policy=card.policy.replace(bands=bands, outputs={_RULED: level}))
+
+
+def _joint_counts(champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition) -> _Joint:
+    champion = _with_rules_only(champion)
+    challenger = challenger if isinstance(challenger, str) else _with_rules_only(challenger)
     needs: Needs = {challenger: "number"} if isinstance(challenger, str) else features_of(challenger)
     # Each model reads a column in its own way, so the challenger's inputs go by other names.
     passed = {name: f"scoresql_rival_{n}" for n, name in enumerate(needs)}
@@ -192,8 +228,9 @@ def _joint_counts(
     )
     relation, writer = sample.relation, sample.relation.writer
     keep = sample.carried | {alias: relation.column(alias) for alias in passed.values()}
-    query = scores_sql(champion.replace(policy=None), relation, keep)
-    keys = [writer.output("score"), writer.output("scoresql_rival_0")]
+    query = scores_sql(champion, relation, keep)
+    rulings = [_RULED] if champion.policy else []
+    keys = ["score", "scoresql_rival_0", *rulings]
     if isinstance(challenger, Card):
         # The challenger reads the champion's result, so the table is scanned once.
         scored = Relation(
@@ -202,17 +239,19 @@ def _joint_counts(
             {name: writer.fitted(alias) for name, alias in passed.items()},
             kinds={name: relation.kinds[alias] for name, alias in passed.items()},
         )
-        keep = {name: form("src.{0}", writer.output(name)) for name in sample.carried}
-        query = scores_sql(
-            challenger.replace(policy=None), scored, keep | {"champion": form("src.{0}", keys[0])}
-        )
-        keys = [writer.output("champion"), writer.output("score")]
+        kept = {name: name for name in sample.carried} | {f"champion_{n}": n for n in ["score", *rulings]}
+        keep = {alias: form("src.{0}", writer.output(name)) for alias, name in kept.items()}
+        query = scores_sql(challenger, scored, keep)
+        keys = ["champion_score", "score", *(f"champion_{name}" for name in rulings)]
+        keys += [_RULED] if challenger.policy else []
     step("Counting goods and bads at each pair of scores")
-    first, second, bad, weights, squares = numbers(sample.counts(query, keys, squares=True))
+    table = sample.counts(query, [*map(writer.output, keys)], squares=True)
+    first, second, *levels, bad, weights, squares = numbers(table)
+    levels = levels if champion.policy else [np.zeros(len(first)), *levels]
     squares = weights if sample.definition.weights_are_counts else squares
     both = ~np.isnan(first) & ~np.isnan(second)
     if lacking := weights[~both].sum():
         inform(f"{lacking:,.0f} rows lack one of the two scores, and are left out.")
     rows = np.arange(both.sum())
     counts, squared = (tally(rows, len(rows), bad[both], each[both]) for each in (weights, squares))
-    return first[both], second[both], counts, squared
+    return _Joint(first[both], second[both], np.array([levels[0], levels[-1]])[:, both], counts, squared)
