@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 import scoresql
 from tests.cards import AWKWARD_TEXT, cards, neighbours
 from tests.codegen.typed import applicants, python_scores, scores_sql
+from tests.decision_cards import decision_cards_with_rows
 
 NUMBER_TYPES = [
     pa.float64(),
@@ -74,6 +75,10 @@ def cards_with_rows(draw):
     )
 
 
+def any_cards_with_rows():
+    return cards_with_rows() | decision_cards_with_rows()
+
+
 def records(frame):
     return [{k: None if pd.isna(v) else v for k, v in row.items()} for row in frame.to_dict("records")]
 
@@ -87,8 +92,8 @@ def assert_same(rows, expected):
         assert list(row.values()) == list(wanted.values()), (row, wanted)
 
 
-@settings(max_examples=150)
-@given(case=cards_with_rows(), typed=st.booleans())
+@settings(max_examples=250)
+@given(case=any_cards_with_rows(), typed=st.booleans())
 def test_sql_equals_python(engine, case, typed):
     card, table, options = case
     engine.load(table)
@@ -100,16 +105,17 @@ def test_sql_equals_python(engine, case, typed):
     assert_same(sorted(rows, key=lambda row: row["id"]), expected)
 
 
-@settings(max_examples=100)
-@given(case=cards_with_rows())
+@settings(max_examples=200)
+@given(case=any_cards_with_rows())
 def test_one_applicant_equals_the_table(case):
     card, table, options = case
+    options.pop("reasons_for", None)
     singly = [scoresql.score_one(card, row, **options) for row in applicants(table)]
     assert_same(singly, records(scoresql.score(card, table, **options)))
 
 
-@settings(max_examples=25)
-@given(case=cards_with_rows())
+@settings(max_examples=40)
+@given(case=any_cards_with_rows())
 def test_verify_finds_no_difference(database, case):
     card, table, _ = case
     database.load(table)
@@ -118,8 +124,8 @@ def test_verify_finds_no_difference(database, case):
     assert outcome.data_rows == ROWS
 
 
-@settings(max_examples=30)
-@given(case=cards_with_rows())
+@settings(max_examples=50)
+@given(case=any_cards_with_rows())
 def test_the_written_file_equals_python(tmp_path, case):
     card, table, options = case
     scoresql.write_scores(card, table, output=tmp_path / "scores.parquet", replace=True, **options)

@@ -10,6 +10,7 @@ from scoresql.scoring.batch import score_columns
 from scoresql.scoring.binned import Binned
 
 KINDS = {"float": "float32", "double": "float", "string": "text", "bool": "boolean", "null": "text"}
+KINDS |= {"date32[day]": "date", "timestamp[us]": "timestamp", "timestamp[us, tz=UTC]": "zoned"}
 
 
 def scores_sql(card, dialect, table, typed=True, **options):
@@ -19,8 +20,9 @@ def scores_sql(card, dialect, table, typed=True, **options):
         for field in table.schema
         if typed or field.type == pa.float32()
     }
+    places = {field.name: field.type.scale for field in table.schema if kinds.get(field.name) == "decimal"}
     writer = Writer(dialect)
-    relation = Relation(writer, writer.table("loans"), kinds=kinds)
+    relation = Relation(writer, writer.table("loans"), kinds=kinds, places=places)
     return scores.scores_sql(card, relation, {"id": relation.raw("id")}, **options)
 
 
@@ -36,8 +38,8 @@ def applicants(table):
     ]
 
 
-def python_scores(card, table, points=False, reasons=0):
+def python_scores(card, table, points=False, reasons=0, reasons_for=()):
     """The table scorer's rows, with `id`, on the columns just as they are stored."""
     columns = dict(zip(table.column_names, table.columns, strict=True))
-    outputs = score_columns(Binned(card, columns), points, reasons)
+    outputs = score_columns(Binned(card, columns), points, reasons, reasons_for)
     return pa.table({"id": table["id"], **outputs}).to_pylist()

@@ -6,9 +6,11 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import scoresql
+from scoresql.codegen.dialects import get_dialect
 from scoresql.errors import OptionError
 from tests.cards import card_of, categories, ranges
 from tests.codegen.typed import python_scores, scores_sql
+from tests.decision_cards import decision_cards_with_rows
 from tests.dialects.engines import ENGINES, finite, largest_method, started
 from tests.test_parity import assert_same, cards_with_rows
 
@@ -22,12 +24,16 @@ CASELESS = {
 
 
 @pytest.mark.parametrize("name", ENGINES)
-def test_sql_equals_python(name):
+@pytest.mark.parametrize("deciding", [False, True])
+def test_sql_equals_python(name, deciding):
     engine = started(name)
+    cases = (
+        decision_cards_with_rows(get_dialect(name).float32 == "printed") if deciding else cards_with_rows()
+    )
 
     # Shrinking a failure would take minutes on these engines.
     @settings(max_examples=EXAMPLES[name], phases=[Phase.generate])
-    @given(cards_with_rows(), st.booleans())
+    @given(cases, st.booleans())
     def check(case, typed):
         card, table, options = case
         try:

@@ -3,11 +3,12 @@
 import functools
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable
-from typing import ParamSpec, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from scoresql.card.model import Card
-from scoresql.errors import CardError, OptionError
+from scoresql.card.policy import DECISIONS
+from scoresql.errors import CardError, OptionError, suggestion
 
 MAX_REASONS = 20
 USUAL_REASONS = 4
@@ -15,6 +16,15 @@ USUAL_REASONS = 4
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
+
+
+class Request(NamedTuple):
+    """What a result has besides the card's usual columns."""
+
+    points: bool = False
+    reasons: int = 0
+    reasons_for: Sequence[str] = ()
+    """The decisions or bands whose rows get reasons, if not all rows do."""
 
 
 def check_card(given: object) -> None:
@@ -40,7 +50,18 @@ def usual_reasons(card: Card) -> int:
     return USUAL_REASONS if card.gives_reasons else 0
 
 
-def check_outputs(card: Card, keep: Iterable[str], points: bool, reasons: int) -> None:
+def check_outputs(
+    card: Card, keep: Iterable[str], points: bool, reasons: int, reasons_for: Sequence[str] = ()
+) -> None:
+    if reasons_for and not reasons:
+        raise OptionError("reasons_for says which rows get reasons. Ask for some too, as with --reasons 4.")
+    groups = [
+        *(DECISIONS if card.policy and card.policy.decides else ()),
+        *(band.name for band in card.bands),
+    ]
+    for name in (name for name in reasons_for if name not in groups):
+        remedy = suggestion(name, groups) if groups else "Give it bands with `scoresql policy`."
+        raise OptionError(f"The card has no decision or band {name!r} to give reasons for. {remedy}")
     if not 0 <= reasons <= MAX_REASONS:
         raise OptionError(f"Cannot give {reasons} reasons. Ask for 0 to {MAX_REASONS}.")
     if reasons and not card.gives_reasons:

@@ -14,7 +14,10 @@ def card_changes(old: Card, new: Card) -> list[str]:
         *_differing("Decimals", old.decimals, new.decimals),
     ]
     changes += _differing("Base points", _points(old.base_points), _points(new.base_points))
-    before, after = ({feature.name: feature for feature in card.features} for card in (old, new))
+    bases = [{each.name: _points(each.base_points) for each in card.segments} for card in (old, new)]
+    for name in (name for name in bases[0] if name in bases[1]):
+        changes += _differing(f"Base points of {name}", bases[0][name], bases[1][name])
+    before, after = ({feature.title: feature for feature in card.features} for card in (old, new))
     changes += [f"{name}: dropped" for name in before if name not in after]
     for name, feature in after.items():
         if name in before:
@@ -23,16 +26,30 @@ def card_changes(old: Card, new: Card) -> list[str]:
             changes.append(f"{name}: added, with {_bins(feature, feature.live_bins)}")
     if [name for name in before if name in after] != [name for name in after if name in before]:
         changes.append("The features are in another order, which breaks ties between reasons")
-    bands = [{band.name: band.terms for band in card.bands} for card in (old, new)]
-    for name in bands[0] | bands[1]:
-        changes += _differing(f"Band {name}", *(each.get(name, "none") for each in bands))
+    terms = definitions(old), definitions(new)
+    for subject in terms[0] | terms[1]:
+        changes += _differing(subject, *(each.get(subject, "none") for each in terms))
+    for name in (name for name in old.inputs if name in new.inputs):
+        changes += _differing(f"Type of {name}", old.inputs[name].type, new.inputs[name].type)
     for code in old.reasons.wording | new.reasons.wording:
         changes += _differing(
             f"Wording of {code}", *(repr(card.reasons.wording.get(code)) for card in (old, new))
         )
     if not changes and old.fingerprint != new.fingerprint:
-        changes.append("The bins or values are listed in another order")
+        changes.append("The bins, values, rules or outputs are listed in another order")
     return changes
+
+
+def definitions(card: Card) -> dict[str, str]:
+    """The terms of each derived feature, segment, band, rule and output, in the order in which they apply."""
+    policy = card.policy
+    return {
+        **{f"Derived feature {name}": text for name, text in card.derived.items()},
+        **{f"Segment {segment.name}": segment.terms for segment in card.segments},
+        **{f"Band {band.name}": band.terms for band in card.bands},
+        **{f"Rule {rule.name}": rule.terms for rule in (policy.rules if policy else ())},
+        **{f"Output {name}": text for name, text in (policy.outputs if policy else {}).items()},
+    }
 
 
 def _differing(subject: str, old: object, new: object) -> list[str]:

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from scoresql.card.base import number_text
+from scoresql.card.changes import definitions
 from scoresql.card.feature import MAX_CATEGORIES, Bin, Feature
 from scoresql.support.names import printable
 
@@ -23,15 +24,16 @@ _MOST_VALUES_SHOWN = 12
 
 def summary(card: Card) -> list[str]:
     lowest, highest = card.score_range
+    count, segments = len(card.feature_names), f" in {len(card.segments)} segments" * bool(card.segments)
     lines = [
-        f"Card {card.fingerprint}: {len(card.features)} feature{'s' * (len(card.features) > 1)}, "
+        f"Card {card.fingerprint}: {count} feature{'s' * (count > 1)}{segments}, "
         f"scores from {number_text(lowest)} to {number_text(highest)}. A higher score is safer."
     ]
     if scale := card.scale:
         lines.append(
             f"{scale.points:g} points stand for odds of {scale.odds:.4g}:1; {scale.pdo:.4g} more double them."
         )
-    return lines + [f"Band {band.name}: {band.terms}" for band in card.bands]
+    return lines + [f"{subject}: {' '.join(terms.split())}" for subject, terms in definitions(card).items()]
 
 
 def bin_label(feature: Feature, bin: Bin, most: int = MAX_CATEGORIES) -> str:
@@ -48,10 +50,17 @@ def _percent(share: float | None) -> str:
 
 def _sections(card: Card) -> list[list[list[str]]]:
     """The header, the base points, and the rows of each feature, less any column with nothing in it."""
-    sections = [[["base points", "", "", "", "", "", f"{card.base_points:.{card.decimals}f}"]]]
+    sections = []
     # Where the points are not factor x coefficient x WOE, a validator needs to see both.
     factor, departs = card.scale.factor if card.scale else 0, False
+    # A segment's base points come before its first feature.
+    firsts = {
+        card.features_of(name)[0].title: part for name, part in zip(card.part_names, card.parts, strict=True)
+    }
     for feature in card.features:
+        if part := firsts.get(feature.title):
+            titles = [f"Segment {feature.segment}", "base points"] if feature.segment else ["base points", ""]
+            sections.append([[*titles, "", "", "", "", f"{part.base_points:.{card.decimals}f}"]])
         rows = []
         for bin in feature.live_bins:
             classic = None if bin.woe is None or not feature.coefficient else feature.coefficient * bin.woe

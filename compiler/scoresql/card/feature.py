@@ -17,7 +17,7 @@ MAX_CATEGORIES = 10_000
 
 BinKind = Literal["range", "category", "special", "other", "missing", "unseen"]
 Match = Literal["exact", "normalised"]
-PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
+PYTHON_TYPES: dict[str, type] = {"number": float, "text": str, "boolean": bool}
 
 
 class Bin(Frozen):
@@ -80,7 +80,7 @@ class Feature(Frozen):
     percent: cells.Percent | None = None
     """Where development values were percentages, whether the cuts take 13.5% as 13.5 or as 0.135."""
     whole: Flag = False
-    """Whether development values were all whole numbers. It only steers SQL towards a faster form."""
+    """Whether development values were all whole numbers."""
     coefficient: Number | None = None
     reason: Name | None = None
     """The reason code; the feature's name when None."""
@@ -205,6 +205,10 @@ class Feature(Frozen):
     def can_be_unseen(self) -> bool:
         """With a missing bin beside ranges or an other bin, nothing is left over."""
         return not self._takes_any_value or self.missing_index == self.unseen_index
+
+    @property
+    def can_give_no_score(self) -> bool:
+        return self.can_be_unseen and self.bins[self.unseen_index].points is None
 
     @cached_property
     def live_indexes(self) -> tuple[int, ...]:

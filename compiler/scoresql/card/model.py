@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 
 from scoresql.card.base import Frozen, Many, Name, Number, Text
 from scoresql.card.expressions.scope import Scope
-from scoresql.card.feature import Feature
+from scoresql.card.feature import PYTHON_TYPES, Feature
 from scoresql.card.formulas import Formulas, Input, check_formulas
 from scoresql.card.layout import card_text
 from scoresql.card.policy import Band, Policy, Reasons
@@ -103,7 +103,7 @@ class Card(Frozen):
         if names and [bool(each.when) for each in self.segments] != [*[True] * max(len(names) - 1, 1), False]:
             raise ValueError("there must be two or more segments, and each but the last needs a condition")
         runs = [name for name, _ in groupby(feature.segment for feature in self.features)]
-        if runs != names if names else runs != [None]:
+        if runs != self.part_names:
             raise ValueError("the features must be listed segment by segment, with some for each segment")
         if names and self.base_points:
             raise ValueError("a segmented card has its base points in its segments")
@@ -133,6 +133,11 @@ class Card(Frozen):
         for name in self.formulas.for_decision.columns:
             needs.setdefault(name, self.inputs.get(name) or needs[name])
         return needs
+
+    @property
+    def part_names(self) -> list[str | None]:
+        """The segment of each of the card's `parts`."""
+        return [segment.name for segment in self.segments] or [None]
 
     def features_of(self, segment: str | None) -> tuple[Feature, ...]:
         return tuple(feature for feature in self.features if feature.segment == segment)
@@ -213,16 +218,25 @@ class Card(Frozen):
 
     def output_columns(self, points: bool = False, reasons: int = 0) -> list[str]:
         """The names of the result's columns, after any kept ones, in Python and SQL alike."""
-        names = ["score", *(["pd"] if self.scale else []), "n_unseen"]
-        names += ["segment"] if self.segments else []
+        return [name for name, _ in self.output_types(points, reasons)]
+
+    def output_types(self, points: bool = False, reasons: int = 0) -> list[tuple[str, type]]:
+        """The same, each with the Python type of its values."""
+        amount = float if self.decimals else int
+        columns: list[tuple[str, type]] = [
+            ("score", amount),
+            *[("pd", float)] * bool(self.scale),
+            ("n_unseen", int),
+        ]
+        columns += [("segment", str)] if self.segments else []
         if policy := self.policy:
-            names += ["band", *policy.columns] if policy.bands else []
-            names += ["decision", "rule"] if policy.decides else []
-            names += policy.outputs
-        names += [f"{name}_points" for name in self.feature_names] if points else []
-        names += [f"reason_{n}" for n in range(1, reasons + 1)]
-        names += [f"reason_{n}_text" for n in range(1, reasons + 1)] if self.reasons.wording else []
-        return names
+            columns += [("band", str), *policy.columns.items()] if policy.bands else []
+            columns += [("decision", str), ("rule", str)] if policy.decides else []
+            columns += [(name, PYTHON_TYPES[node.type]) for name, node in self.formulas.outputs.items()]
+        columns += [(f"{name}_points", amount) for name in self.feature_names] if points else []
+        for suffix in ["", "_text"] if self.reasons.wording else [""]:
+            columns += [(f"reason_{n}{suffix}", str) for n in range(1, reasons + 1)]
+        return columns
 
     @cached_property
     def _names(self) -> dict[str, None]:

@@ -1,5 +1,6 @@
 """What turns a score into a decision: bands, rules, outputs, and the wording of decline reasons."""
 
+from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, NamedTuple, Self
@@ -44,7 +45,7 @@ class Rule(Frozen):
 
     @property
     def terms(self) -> str:
-        return f"{self.decision} when {self.when}"
+        return f"{self.decision} when {self.when}" + (f" (reason {self.reason})" if self.reason else "")
 
 
 class Firing(NamedTuple):
@@ -105,6 +106,11 @@ class Policy(Frozen):
     @cached_property
     def decides(self) -> bool:
         return bool(self.rules) or any(band.decision for band in self.bands)
+
+    def groups(self, names: Collection[str]) -> tuple[list[str], list[str]]:
+        """The decisions and the bands among these names. One that could be either is a decision."""
+        decisions: list[str] = [name for name in names if self.decides and name in DECISIONS]
+        return decisions, [name for name in names if name not in decisions]
 
     @cached_property
     def firings(self) -> tuple[Firing, ...]:

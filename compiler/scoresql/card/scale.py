@@ -40,5 +40,13 @@ class Scale(Frozen):
     def score(self, log_odds: float) -> float:
         return self.offset + self.factor * log_odds
 
+    def lowest_score(self, max_pd: float, decimals: int) -> float | None:
+        """The lowest score whose PD is at most this. None if every score's is."""
+        if max_pd >= 1:
+            return None
+        units = self.score(math.log((1 - max_pd) / max_pd)) * 10**decimals
+        # A score whose PD is the limit itself, but for the last bits, is within it.
+        return float(math.ceil(units - 1e-12 * max(abs(units), 1)) / 10**decimals)
+
     def log_odds(self, score: _Scores) -> _Scores:
         return (score - self.offset) / self.factor

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
@@ -13,7 +13,12 @@ from scoresql.cli.printing import Format, print_frame, print_renderable, print_r
 from scoresql.errors import OptionError, rows_text
 from scoresql.support.progress import inform
 
+if TYPE_CHECKING:
+    from scoresql.codegen.forms import Form
+
 _Reasons = Annotated[int, option("N", "Add the top N adverse reasons.")]
+_ReasonsFor = Annotated[list[str] | None, option("NAME", "Give reasons only for this decision or band.")]
+_Form = Annotated[str, option("FORM", "select, function (of one applicant) or expression (the bare score).")]
 
 
 def show(
@@ -32,7 +37,11 @@ def show(
             print_text("\n".join(["", *loaded.training.summary()]))
     else:
         print_frame(loaded.table(), format)
-        inform(f"Add {loaded.base_points:g} base points.")
+        for part, segment in zip(loaded.parts, loaded.part_names, strict=True):
+            inform(
+                f"Add {part.base_points:g} base points"
+                + (f" in the segment {segment!r}." if segment else ".")
+            )
 
 
 @reads_files()
@@ -42,6 +51,7 @@ def score(
     keep: shared.Keep = None,
     points: shared.WithPoints = False,
     reasons: _Reasons = 0,
+    reasons_for: _ReasonsFor = None,
     output: shared.RowsFile = None,
     into: shared.Into = None,
     db: shared.Db = None,
@@ -59,6 +69,7 @@ def score(
         keep=keep or (),
         points=points,
         reasons=reasons,
+        reasons_for=reasons_for or (),
         db=db,
         read=read,
     )
@@ -76,16 +87,31 @@ def sql(
     keep: shared.Keep = None,
     points: shared.WithPoints = False,
     reasons: _Reasons = 0,
+    reasons_for: _ReasonsFor = None,
+    form: _Form = "select",
+    name: Annotated[str | None, option("NAME", "The function's name. Default: TABLE_score.")] = None,
     case: shared.Case = None,
-    db: Annotated[str | None, shared.url_option("Look the column names up here.")] = None,
+    types: Annotated[
+        list[str] | None, option("COL=TYPE", "A column's SQL type, such as age=integer.")
+    ] = None,
+    db: Annotated[str | None, shared.url_option("Look the columns' names and types up here.")] = None,
 ) -> None:
-    """Print the SELECT that scores a table.
+    """Print the SQL that scores a table, or a function or an expression that scores one row.
 
     Example: scoresql sql card.json --dialect snowflake --source risk.applications --keep id
     """
-    print_text(
-        scoresql.to_sql(scoresql.load(card), dialect, source, keep or (), points, reasons, case=case, db=db)
+    if wrong := [each for each in types or () if "=" not in each]:
+        raise OptionError(f"--types {wrong[0]} names no type. Write it as COLUMN=TYPE, such as age=integer.")
+    text = scoresql.to_sql(
+        *(scoresql.load(card), dialect, source, keep or (), points, reasons),
+        reasons_for=reasons_for or (),
+        form=cast("Form", form),
+        name=name,
+        case=case,
+        types=dict(each.rsplit("=", 1) for each in types or ()),
+        db=db,
     )
+    print_text(text)
 
 
 @reads_files()
@@ -95,6 +121,8 @@ def verify(
     db: shared.Db = None,
     key: Annotated[list[str] | None, option("COL", "A column that names a row in a mismatch.")] = None,
     sql: Annotated[Path | None, option("FILE", "Check this deployed SQL, not freshly compiled SQL.")] = None,
+    form: _Form = "select",
+    name: Annotated[str | None, option("NAME", "Check this installed function, not a fresh one.")] = None,
     dialect: Annotated[
         str | None, option("NAME", "Connect to nothing: print a query that runs the check there.")
     ] = None,
@@ -105,14 +133,25 @@ def verify(
     Example: scoresql verify card.json --dialect snowflake > check.sql
     """
     if dialect:
-        only_prints_sql({"DATA": data, "--db": db, "--sql": sql, "--key": key})
+        only_prints_sql(
+            {"DATA": data, "--db": db, "--sql": sql, "--key": key, "--name": name, "--form": form != "select"}
+        )
         print_text(scoresql.verify_sql(scoresql.load(card), dialect))
         return
     try:
         deployed = sql.read_text(encoding="utf-8-sig") if sql else None
     except (OSError, UnicodeError) as error:
         raise OptionError(f"Cannot read {sql} as UTF-8 text: {error}. Check the file.") from error
-    result = scoresql.verify(scoresql.load(card), data, db=db, key=key or (), sql=deployed, read=read)
+    result = scoresql.verify(
+        scoresql.load(card),
+        data,
+        db=db,
+        key=key or (),
+        sql=deployed,
+        form=cast("Form", form),
+        name=name,
+        read=read,
+    )
     print_text(str(result))
     if not result.ok:
         raise typer.Exit(1)

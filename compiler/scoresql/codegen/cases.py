@@ -1,84 +1,48 @@
 """The CASE that assigns a feature's bins. Scores, reasons, WOE columns and PSI all go through it."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
 from scoresql.card import Feature, Value
 from scoresql.codegen import dialects
+from scoresql.codegen.relation import Reading
 from scoresql.codegen.search import best_splits
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, wrapped
-from scoresql.support.kinds import NUMBER_KINDS, Kind, ValueType
+from scoresql.codegen.steps import Arm, Select, in_place
+from scoresql.codegen.writer import Sql, Writer, form, joined, wrapped
 
 # Categories get an arm each, commonest first, which beats IN lists. The long tail goes into lists.
 _OWN_ARMS = 16
 _OWN_ARM_SHARE = 0.01
 # Where the average row would need more tests than this, it is faster to look its category up in a list.
 _FEW_TESTS = 4
-# Whole numbers below this are exact even as float32.
-_SMALL = 2**24
 # Trino and BigQuery refuse a CASE of several hundred arms.
 _MOST_ARMS = 60
 
 
-@dataclass(frozen=True)
-class Arm:
-    """`WHEN test THEN result`, or `ELSE result` when there is no test. A list of arms is a nested CASE."""
-
-    test: Sql | None
-    result: "Sql | list[Arm]"
-    note: Sql | None = None
-
-
-@dataclass(frozen=True)
-class Selected:
-    """An item of a select list."""
-
-    sql: Sql
-    name: Sql
-
-
 class Input:
-    """A feature's value, read once in a query's first step, and the CASE arms that bin it in the next."""
+    """A feature's value, read once in an early step of a query, and the CASE arms that bin it later."""
 
-    def __init__(
-        self, feature: Feature, column: Sql, kind: Kind | None, writer: Writer, aliases: Aliases
-    ) -> None:
-        self.feature, self._kind, self._writer, dialect = feature, kind, writer, writer.dialect
-        self._read_as = self._flags_as() if feature.type == "boolean" else feature.type
-        self.value = self._text = aliases.new(feature.name)
-        self.columns = [Selected(self._reading(column), self.value)]
-        """What the first step selects."""
+    def __init__(self, feature: Feature, column: Reading, writer: Writer, select: Select) -> None:
+        self.feature, self._column, self._writer, dialect = feature, column, writer, writer.dialect
+        self._read_as, self._is_inline = column.type, select is in_place
+        self.value = self._text = select(column.sql, feature.name)
+        self._position = None
+        if feature.type == "text" and self._can_look_up(dialects.POSITION) and self._tests() > _FEW_TESTS:
+            position = writer.transpiled(dialects.POSITION, items=self._listing(), x=column.sql)
+            self._position = select(position, f"{feature.name}_position")
+        if column.text and dialect.text_end and feature.spelling_indexes:
+            self._text = select(column.text, f"{feature.name}_text")
 
-        def select(sql: Sql, suffix: str) -> Sql:
-            self.columns.append(Selected(sql, aliases.new(f"{feature.name}_{suffix}")))
-            return self.columns[-1].name
-
-        self._is_long = self._position = None
-        compared = feature.ranges and (feature.cuts or feature.value_indexes)
-        if compared and writer.has(dialects.IS_LONG) and kind != "float32":
-            self._is_long = select(writer.transpiled(dialects.IS_LONG, x=column), "is_long")
-        if feature.type == "text" and writer.has(dialects.POSITION) and self._tests() > _FEW_TESTS:
-            position = writer.transpiled(dialects.POSITION, items=self._listing(), x=self.columns[0].sql)
-            self._position = select(position, "position")
-        if self._read_as == "text" and dialect.text_end and feature.spelling_indexes:
-            self._text = select(writer.transpiled(dialects.COLLATED, value=column), "text")
-
-    def _flags_as(self) -> ValueType:
-        """Text is the one type that every kind of flag can be read as."""
-        if self._kind is None:
-            return "text" if self._writer.dialect.casts_booleans_to_text else "boolean"
-        if self._kind in ("boolean", "integer"):
-            return "boolean"
-        return "number" if self._kind in NUMBER_KINDS else "text"
+    def _can_look_up(self, expression: str) -> bool:
+        """In one expression the search would be repeated, and a generated column allows no lambda."""
+        return self._writer.has(expression) and not self._is_inline
 
     @cached_property
     def _stored(self) -> dict[Value, Value]:
         """Each listed value that the column can hold, as it holds it."""
-        if self._kind != "float32" or self._read_as != "number":
+        if not self._column.is_float32:
             return {value: value for value in self.feature.value_indexes}
         nearest = {value: nearest_float32(float(value)) for value in self.feature.value_indexes}
         return {value: stored for value, (stored, meant) in nearest.items() if meant == value}
@@ -113,27 +77,20 @@ class Input:
         """The categories, with a line for each bin."""
         lines = [
             form(
-                "\n      {0}{1}  -- up to {2}",
+                "\n  {0}{1}  -- up to position {2}",
                 joined(map(self._writer.value, values)),
                 Sql("," * (end < len(self._counts))),
                 end,
             )
             for _, values, end in self._runs
         ]
-        return form("{0}\n    ", joined(lines, ""))
+        return form("{0}\n", joined(lines, ""))
 
-    def _reading(self, column: Sql) -> Sql:
-        feature, writer = self.feature, self._writer
-        if self._read_as == "text":
-            return writer.exact(column)
-        if self._read_as == "boolean":
-            return column if self._kind == "integer" else writer.cast(column, "INT")
-        if feature.ranges and writer.has(dialects.IS_LONG):
-            return column
-        constants = [float(constant) for constant in (*feature.cuts, *feature.value_indexes)]
-        whole = feature.whole and all(each.is_integer() and abs(each) < _SMALL for each in constants)
-        fast = whole and writer.has(dialects.WHOLE_NUMBER)
-        return writer.transpiled(dialects.WHOLE_NUMBER if fast else dialects.NUMBER, column=column)
+    @property
+    def _is_number(self) -> Sql:
+        if self._column.may_be_nan:
+            return self._writer.is_number(self.value)
+        return form("{0} IS NOT NULL", self.value)
 
     def arms(self, results: Sequence[Sql]) -> list[Arm]:
         """Arms that give `results[i]` for a value in bin i."""
@@ -143,7 +100,7 @@ class Input:
         """Arms that give 1 for a value in the unseen bin, else 0."""
         if self.feature.ranges:
             return [
-                Arm(self._writer.is_number(self.value), Sql("0")),
+                Arm(self._is_number, Sql("0")),
                 Arm(None, form("{0}", int(self.feature.can_be_unseen))),
             ]
         return self.arms([form("{0}", int(bin.kind == "unseen")) for bin in self.feature.bins])
@@ -154,11 +111,11 @@ class Input:
         note = self.feature.label(bin) if not bin.values else "special" if bin.kind == "special" else None
         return Arm(test, results[index], Sql(note) if note else None)
 
-    def _equals(self, values: Sequence[Value], value: Sql | None = None) -> Sql:
+    def _equals(self, values: Sequence[Value]) -> Sql:
         values = [self._stored[each] for each in values]
         if self.feature.type == "boolean" and self._read_as == "text":
             values = [text for flag in values for text in (("true", "1") if flag else ("false", "0"))]
-        return _is_in(value or self.value, list(map(self._writer.value, values)))
+        return _is_in(self.value, list(map(self._writer.value, values)))
 
     def _category_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature, counts = self.feature, self._counts
@@ -180,7 +137,7 @@ class Input:
 
         if self._read_as == "number":
             note = Sql(feature.bins[feature.other_index].kind)
-            unlisted = Arm(self._writer.is_number(self.value), results[feature.other_index], note)
+            unlisted = Arm(self._is_number, results[feature.other_index], note)
             return [*arms, unlisted, self._arm(None, feature.missing_index, results)]
         ahead = sum(counts[value] > feature.counts[feature.missing_index] for value in common)
         ahead = 0 if self._writer.dialect.null_first else ahead
@@ -192,16 +149,22 @@ class Input:
         last = self._arm(None, self.feature.other_index, results)
         if self._read_as != "text" or not spellings:
             return [last]
-        text, otherwise = (
-            writer.transpiled(dialects.NORMALISED, x=self._text),
-            results[self.feature.other_index],
+        # Unicode lowers a dotted I and the Kelvin sign to i and k, and engines disagree on other alphabets.
+        is_plain = all(text.isascii() and not {"i", "k"} & set(text) for text in spellings)
+        text = (
+            writer.lowered(self._text) if is_plain else writer.transpiled(dialects.NORMALISED, x=self._text)
         )
+        otherwise = results[self.feature.other_index]
         keys, found = list(map(writer.text, spellings)), [results[index] for index in spellings.values()]
         note = Sql("other spellings: A to Z in lower case, no-break spaces as spaces, and the ends trimmed")
-        if writer.has(dialects.SPELLING_POSITION):
+        unlisted = self.feature.share(self.feature.bins[self.feature.other_index]) or 0
+        is_worth_it = writer.dialect.twice or len(keys) > _MOST_ARMS or unlisted > _OWN_ARM_SHARE
+        if is_worth_it and self._can_look_up(dialects.SPELLING_POSITION):
             position = writer.transpiled(dialects.SPELLING_POSITION, items=_lines(keys, ","), x=self._text)
             picked = writer.transpiled(dialects.ITEM, items=_lines(found, ","), position=position)
-            return [Arm(None, form("COALESCE({0}, {1})", picked, otherwise), note)]
+            return [
+                Arm(None, form("COALESCE({0}, {1})", picked, otherwise), form("{0}; a list is fastest", note))
+            ]
         if len(keys) <= _MOST_ARMS:
             whens = [form("WHEN {0} THEN {1}", *pair) for pair in zip(keys, found, strict=True)]
             return [Arm(None, form("CASE {0}{1}ELSE {2} END", text, _lines(whens, ""), otherwise), note)]
@@ -215,7 +178,7 @@ class Input:
     def _is_below(self, cut: float) -> Sql:
         """Whether a value belongs in a range under `cut`."""
         strict = self.feature.closed == "left"
-        if self._kind == "float32":
+        if self._column.is_float32:
             # Only the nearest float can lie on one side of the cut and stand for a decimal on the other.
             stored, meant = nearest_float32(cut)
             stored_below, meant_below = (each < cut if strict else each <= cut for each in (stored, meant))
@@ -226,7 +189,7 @@ class Input:
     def _range_arms(self, results: Sequence[Sql]) -> list[Arm]:
         feature, dialect = self.feature, self._writer.dialect
         left = feature.closed == "left"
-        tests = [*map(self._is_below, feature.cuts), self._writer.is_number(self.value)]
+        tests = [*map(self._is_below, feature.cuts), self._is_number]
 
         # A special code is tested inside the range that would hold it, so other rows do not pay for it.
         leaves: list[list[Arm]] = [[] for _ in feature.ranges]
@@ -240,7 +203,7 @@ class Input:
             leaf.append(self._arm(None, index, results))
         leaves.append([self._arm(None, feature.missing_index, results)])
 
-        first_arms = self._long_decimal_arms(results)
+        first_arms = []
         nulls = feature.bins[feature.missing_index].count or 0
         if dialect.null_first and feature.missing_index != feature.unseen_index:
             first_arms.append(self._arm(form("{0} IS NULL", self.value), feature.missing_index, results))
@@ -256,22 +219,6 @@ class Input:
             return [_when(tests[split], search(first, split, depth + 1)), *search(split + 1, last, depth)]
 
         return first_arms + search(0, len(leaves) - 1)
-
-    def _long_decimal_arms(self, results: Sequence[Sql]) -> list[Arm]:
-        feature, writer = self.feature, self._writer
-        if not self._is_long:
-            return []
-        double = writer.cast(self.value, "DOUBLE")
-        arms = [
-            self._arm(self._equals(bin.values, double), i, results)
-            for i, bin in enumerate(feature.bins)
-            if bin.values
-        ]
-        starts = [cut if feature.closed == "left" else math.nextafter(cut, math.inf) for cut in feature.cuts]
-        by_range = joined(results[index] for index in feature.range_indexes)
-        cuts = joined(writer.number(start) for start in starts if math.isfinite(start))
-        lookup = writer.transpiled(dialects.RANGE_ITEM, items=by_range, cuts=cuts, x=double)
-        return [_when(self._is_long, [*arms, Arm(None, lookup)])]
 
 
 def nearest_float32(number: float) -> tuple[float, float]:
@@ -289,7 +236,7 @@ def _is_in(value: Sql, constants: Sequence[Sql]) -> Sql:
 
 
 def _lines(terms: Sequence[Sql], separator: str) -> Sql:
-    return form("\n           {0}\n         ", wrapped(terms, separator, 11))
+    return form("\n  {0}\n", wrapped(terms, separator, 2))
 
 
 def _when(test: Sql, arms: list[Arm]) -> Arm:

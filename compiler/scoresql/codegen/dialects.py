@@ -25,6 +25,7 @@ COLLATED = "CAST($value AS VARCHAR)"
 """Any value as text that compares exactly. sqlglot does not translate the names of collations."""
 NORMALISED = f"TRIM(TRANSLATE($x, '{NORMALISED_FROM}', '{NORMALISED_TO}'), ' ')"
 """What `cells.normalised` makes of `COLLATED` text."""
+LOWERED = "LOWER(TRIM(REPLACE($x, CHR(160), ' '), ' '))"
 ROW_TEXT = "CAST($row AS TEXT)"
 UTC_TIME = "CAST($time AS TIMESTAMP)"
 """Any date or timestamp as a plain one. Engines would cast a zoned one in the session's zone, not in UTC."""
@@ -33,15 +34,20 @@ PERIOD_STARTS = {
 }
 """Weeks start on Monday."""
 MONTH_NUMBER = "YEAR($x) * 12 + MONTH($x)"
+DAY_OF = "CAST($moment AS DATE)"
+YEAR_NUMBER = "YEAR($day)"
+DATE_NUMBER = "CAST(YEAR($x) AS INT) * 10000 + MONTH($x) * 100 + DAY($x)"
+DAYS_BETWEEN = "DATE_DIFF('day', $start, $end)"
+FLOOR = "FLOOR($double)"
+TRIMMED = "TRIM($text, ' ')"
+SUBSTRING = "SUBSTRING($text, $start, $length)"
 MONTHS_BEFORE = "$x - INTERVAL $months MONTH"
 CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 # These have no portable form. They are used where a dialect has one, which is faster than the alternative.
-WHOLE_NUMBER = "a NUMBER that need be exact only against small whole cuts"
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
 ITEM = "the item of $items at $position; NULL for 0 and NULL"
-IS_LONG = "whether $x may be a decimal of over 15 digits, in an engine that compares numbers with no cast"
-RANGE_ITEM = "the item of $items for the range between $cuts that double $x falls in"
+SHORT_DECIMAL = "$column with at most $places decimals, or else as the shortest decimal of its nearest double"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +56,12 @@ class Dialect:
     """Also sqlglot's name for it."""
     overrides: Mapping[str, str] = field(default_factory=dict)
     """The engine's own SQL for each expression that sqlglot writes wrongly or in a slower form."""
-    input_note: str = ""
+    cast_note: str = ""
+    """Explains `NUMBER` in the SQL, where it is not a plain cast."""
+    trusts_statistics: bool = False
+    """Whether it settles comparisons from a Parquet file's statistics, which `NUMBER` then hides."""
+    needs_casts: bool = False
+    """Whether a column can hold values of other types than its own."""
     name_case: NameCase = "exact"
     """How plain column names are taken to be stored."""
     name_bytes: int = 255
@@ -64,9 +75,14 @@ class Dialect:
     text_end: str = ""
     """Added to both sides of a comparison, where the engine would ignore spaces at the end of text."""
     casts_booleans_to_text: bool = True
+    has_booleans: bool = True
+    """Whether a condition can be selected as a value."""
     has_infinity: bool = True
+    float32: Literal["printed", "rounded", "absent"] = "printed"
+    """Whether a 32-bit float, cast to text, is its shortest decimal or a rounded one, if there is such a type."""
     greatest: str = "GREATEST"
-    """sqlglot would wrap it in tests for NULL, which no reason's key ever is."""
+    """sqlglot would wrap it in tests for NULL, which our arguments never are."""
+    least: str = "LEAST"
     deepest_case: int = 100
     nested_ctes: bool = True
     """Whether a subquery may have a WITH of its own."""
@@ -79,9 +95,15 @@ class Dialect:
     nesting_cost: float = 0.5
     """What entering a nested CASE costs a row, counted in comparisons."""
     fence: str = ""
-    """Ends a CTE whose columns would otherwise be computed again for each use."""
+    """Ends a subquery whose columns would otherwise be computed again for each use."""
+    open_fence: str = ""
+    """The same round a $select of $nulls columns, in a form through which a filter still reaches an index."""
     ranking_join: str = ""
     """The lateral join that ranks reasons, where there is no `fence` and an expression's size is limited."""
+    function: Literal["macro", "atomic", "quoted"] | None = None
+    """How a table function's body is written, where scoresql can make one."""
+    temporary_schema: str = ""
+    most_parameters: int = 500
     twice: bool = False
     """Whether to write each computed integer as `x | x`. Spark puts a step in one Java method, which is not
     compiled once it passes 8,000 bytes, but gives a repeated expression a method of its own."""
@@ -95,8 +117,6 @@ def _period_starts(pattern: str, **others: str) -> dict[str, str]:
 _DUCKDB = {
     # Parquet statistics leave NaN out, and DuckDB folds comparisons from them. TRY hides them.
     NUMBER: "CAST(TRY($column) AS DOUBLE)",
-    # This leaves integers and floats as they are, and turns decimals into doubles.
-    WHOLE_NUMBER: "TRY($column) // 1",
     COLLATED: 'CAST($value AS TEXT) COLLATE "binary"',
     # On compressed text these run once for each distinct value, and a comparison once for each row.
     POSITION: "LIST_POSITION([$items], $x)",
@@ -108,10 +128,9 @@ _DUCKDB = {
     "THEN MAKE_TIMESTAMP(EPOCH_US(CAST($time AS TIMESTAMPTZ))) ELSE CAST($time AS TIMESTAMP) END",
 }
 _POSTGRES = {
-    # A cast from NUMERIC to double is slow, and matters only for a value such as 24.99999999999999999975.
-    # The first half is true for NUMERIC only, and is settled by the planner. Nine bytes hold twelve digits.
-    IS_LONG: "COALESCE(1, $x) / 3 * 3 NOT IN (0, 1) AND PG_COLUMN_SIZE($x) > 9",
-    RANGE_ITEM: "(ARRAY[$items])[1 + WIDTH_BUCKET($x, CAST(ARRAY[$cuts] AS DOUBLE PRECISION[]))]",
+    # A cast from NUMERIC to double takes longer than all the comparisons that follow it.
+    SHORT_DECIMAL: "CASE WHEN SCALE($column) <= $places THEN $column "
+    "ELSE CAST(CAST(CAST($column AS DOUBLE PRECISION) AS TEXT) AS NUMERIC) END",
     IS_NUMBER: "$x <= CAST('Infinity' AS NUMERIC)",
     COLLATED: 'CAST($value AS TEXT) COLLATE "C"',
     # Under this collation LOWER changes only A to Z, and is faster than TRANSLATE.
@@ -122,6 +141,9 @@ _POSTGRES = {
     # sqlglot's DIV and EXTRACT give a slow NUMERIC.
     QUOTIENT: "$x / $y",
     MONTH_NUMBER: "CAST(DATE_PART('year', $x) * 12 + DATE_PART('month', $x) AS INT)",
+    YEAR_NUMBER: "DATE_PART('year', $day)",
+    DATE_NUMBER: "DATE_PART('year', $x) * 10000 + DATE_PART('month', $x) * 100 + DATE_PART('day', $x)",
+    DAYS_BETWEEN: "$end - $start",
 }
 _SNOWFLAKE = {
     IS_NUMBER: "$x <= CAST('inf' AS DOUBLE)",  # The only documented spelling.
@@ -143,6 +165,8 @@ _SPARK = {
     # Bytes have no collation. Unlike COLLATE, this also runs before Spark 4.
     COLLATED: "CAST(CAST(CAST($value AS STRING) AS BINARY) AS STRING)",
     ROW_TEXT: "TO_JSON(STRUCT($row.*))",
+    # FLOOR gives a BIGINT, which cannot hold every double.
+    FLOOR: "CASE WHEN ABS($double) < 1e16 THEN CAST(FLOOR($double) AS DOUBLE) ELSE $double END",
     # A CASE would repeat its operand's code in every arm.
     SPELLING_POSITION: "ARRAY_POSITION(ARRAY($items), "
     f"TRIM(TRANSLATE($x, '{NORMALISED_FROM}', '{NORMALISED_TO}')))",
@@ -179,12 +203,14 @@ _MYSQL = {
         ascii_uppercase,
         "TRIM(REPLACE($x, CHAR(0xC2A0 USING utf8mb4), ' '))",
     ),
+    LOWERED: "LOWER(TRIM(REPLACE($x, CHAR(0xC2A0 USING utf8mb4), ' ')))",
     ITEM: "ELT($position, $items)",
     # Only JSON tells a TIMESTAMP, which has a zone, from a DATETIME.
     UTC_TIME: "CASE WHEN JSON_TYPE(JSON_EXTRACT(JSON_ARRAY($time), '$[0]')) = 'TIMESTAMP' "
     "THEN TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP($time) SECOND "
     "ELSE CAST($time AS DATETIME(6)) END",
     MONTH_NUMBER: "EXTRACT(YEAR FROM $x) * 12 + EXTRACT(MONTH FROM $x)",  # YEAR is unsigned.
+    YEAR_NUMBER: "EXTRACT(YEAR FROM $day)",
     # sqlglot counts periods from the year 0, whose weeks start on Sunday.
     **_period_starts(
         "DATE($x)",
@@ -207,6 +233,10 @@ _SQLITE = {
         week="DATE($x, '-6 days', 'weekday 1')",
         quarter="DATE($x, 'start of month', -((STRFTIME('%m', $x) - 1) % 3) || ' months')",
     ),
+    DAY_OF: "DATE($moment)",
+    YEAR_NUMBER: "STRFTIME('%Y', $day)",
+    DATE_NUMBER: "STRFTIME('%Y%m%d', $x)",
+    DAYS_BETWEEN: "JULIANDAY($end) - JULIANDAY($start)",
     MONTH_NUMBER: "STRFTIME('%Y', $x) * 12 + STRFTIME('%m', $x)",
     # A day that the month lacks would spill into the next.
     MONTHS_BEFORE: "MIN(DATETIME($x, '-$months months'), "
@@ -219,8 +249,11 @@ _CLICKHOUSE = {
     QUOTIENT: "intDiv($x, $y)",
     # translate works on bytes, and lower knows only A to Z.
     NORMALISED: r"TRIM(BOTH ' ' FROM lower(replaceAll($x, '\xC2\xA0', ' ')))",
+    LOWERED: r"lower(TRIM(BOTH ' ' FROM replaceAll($x, '\xC2\xA0', ' ')))",
     # sqlglot's UNION ALL is planned as a query for each row.
     CONSTANTS: "SELECT * FROM (SELECT * FROM VALUES($rows)) AS listed ($names)",
+    SUBSTRING: "substringUTF8($text, $start, $length)",  # substring counts bytes.
+    DAY_OF: "toDate32($moment)",
     UTC_TIME: "toDateTime64($time, 6, 'UTC')",
     **_period_starts("toDate32(DATE_TRUNC('UNIT', $x))"),  # sqlglot's Date holds nothing before 1970.
 }
@@ -232,6 +265,7 @@ _TSQL = {
     "FALSE": "CAST(0 AS BIT)",
     COLLATED: "CAST($value AS NVARCHAR(MAX)) COLLATE Latin1_General_100_BIN2",
     NORMALISED: f"TRIM(TRANSLATE($x, N'{NORMALISED_FROM}', N'{NORMALISED_TO}'))",
+    LOWERED: "LOWER(TRIM(REPLACE($x, NCHAR(160), ' ')))",
     # A constant too large for INT is a decimal.
     QUOTIENT: "CAST($x AS BIGINT) / CAST($y AS BIGINT)",
     UTC_TIME: "CAST(SWITCHOFFSET(CAST($time AS DATETIMEOFFSET), '+00:00') AS DATETIME2)",
@@ -242,18 +276,25 @@ _ROWS = [
     Dialect(
         "duckdb",
         _DUCKDB,
-        "TRY and // 1 change no value: they keep NaN visible in Parquet, and spare a cast.",
+        "TRY changes no value. Without it, DuckDB can take a NaN in a Parquet file for a number.",
+        trusts_statistics=True,
         null_first=True,
         nesting_cost=1.2,
+        function="macro",
+        temporary_schema="temp",
     ),
     Dialect(
         "postgres",
         _POSTGRES,
-        "An _is_long column marks a NUMERIC of many digits, which is binned by its nearest double.",
         name_bytes=63,
         nesting_cost=0.1,
+        function="atomic",
+        temporary_schema="pg_temp",
+        most_parameters=100,
         # A plain 0 needs a cast, which the planner takes for a real offset when it decides on parallelism.
         fence="OFFSET CAST('0' AS BIGINT)",
+        open_fence="WITH card_once AS (SELECT)  -- An unused WITH makes Postgres compute each column once.\n"
+        "  $select",
     ),
     Dialect(
         "snowflake",
@@ -262,8 +303,10 @@ _ROWS = [
         template_marks="&|<(?=%)",
         doubles_quotes=True,
         lateral_ctes=False,
+        float32="absent",
+        function="quoted",
     ),
-    Dialect("bigquery", _BIGQUERY, unfit_in_names='!"$()*,./;?@[\\]^`{}~'),
+    Dialect("bigquery", _BIGQUERY, float32="absent", unfit_in_names='!"$()*,./;?@[\\]^`{}~'),
     Dialect("spark", _SPARK, twice=True),
     # A schema's default collation reaches casts and constants too.
     Dialect("databricks", _SPARK | {COLLATED: "CAST($value AS STRING) COLLATE UTF8_BINARY"}),
@@ -274,13 +317,35 @@ _ROWS = [
         doubles_quotes=True,
         text_end=".",
         casts_booleans_to_text=False,
+        float32="rounded",
         runs_constants=False,
         fence="OFFSET 0",
     ),
     Dialect("trino", _TRINO),
     Dialect("athena", _TRINO),
-    Dialect("mysql", _MYSQL, name_bytes=64, has_infinity=False, fence="LIMIT 18446744073709551615"),
-    Dialect("sqlite", _SQLITE, has_infinity=False, greatest="MAX", deepest_case=6, fence="LIMIT -1 OFFSET 0"),
+    Dialect(
+        "mysql",
+        _MYSQL,
+        name_bytes=64,
+        has_infinity=False,
+        float32="rounded",
+        fence="LIMIT 18446744073709551615",
+        open_fence="$select\n  HAVING 1 = 1  -- This makes MySQL compute each column only once.",
+    ),
+    Dialect(
+        "sqlite",
+        _SQLITE,
+        "A blank that was imported as '' is missing.",
+        needs_casts=True,
+        float32="absent",
+        has_infinity=False,
+        greatest="MAX",
+        least="MIN",
+        deepest_case=6,
+        fence="LIMIT -1 OFFSET 0",
+        open_fence="$select\n  -- This adds no row, and makes SQLite compute each column only once.\n"
+        "  UNION ALL SELECT $nulls WHERE 0",
+    ),
     Dialect(
         "clickhouse",
         _CLICKHOUSE,
@@ -292,7 +357,9 @@ _ROWS = [
         name_bytes=128,
         national_literals=True,
         text_end=".",
+        has_booleans=False,
         has_infinity=False,
+        float32="rounded",
         deepest_case=8,
         nested_ctes=False,
         ranking_join="CROSS APPLY",

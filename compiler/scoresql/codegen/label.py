@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal, get_args
 
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.dialects import MONTH_NUMBER, MONTHS_BEFORE, NUMBER, PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.periods import date_sql, days, utc_time
 from scoresql.codegen.relation import Relation
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, form, render
 from scoresql.errors import OptionError, suggestion
 from scoresql.support.names import as_names

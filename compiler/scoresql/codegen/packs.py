@@ -6,17 +6,18 @@ costs a handful of hash lookups, and neither a count for each bin nor a scan for
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scoresql.card import Bin, Card, Feature
-from scoresql.codegen.cases import Arm, Selected
 from scoresql.codegen.constants import constants_sql
+from scoresql.codegen.inputs import CardInputs
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Case, Step, plus, total
+from scoresql.codegen.steps import Arm, Selected, Step, chained, plus, total, written
 from scoresql.codegen.writer import Aliases, Sql, Writer, form, render
 
 SCORE = "(score)"
 """The total score's name among the features."""
+SEGMENT = "(segment)"
 _INT32, _INT64 = 2**31, 2**63
 # How many combinations of several features' bins are counted as one grouping key.
 _PACK_SIZE = 1024
@@ -24,10 +25,11 @@ _PACK_SIZE = 1024
 
 @dataclass(frozen=True)
 class Slot:
-    """A feature's bin is its pack's value, divided by `stride`, modulo its number of bins."""
+    """A feature's bin is its pack's value, divided by `stride`, modulo `size`."""
 
     pack: int
     stride: int
+    size: int
 
 
 class Packs:
@@ -40,28 +42,36 @@ class Packs:
         self.card, self.writer = card, writer
         each = [[card.units(b.points) for b in f.bins if b.points is not None] or [0] for f in card.features]
         self._floors = [min(points) for points in each]
-        self.lowest = card.units(card.base_points) + sum(self._floors)
-        self.span = sum(max(points) - min(points) for points in each) + 1
+        by_title = {feature.title: points for feature, points in zip(card.features, each, strict=True)}
+        ends = [
+            [
+                card.units(part.base_points) + sum(end(by_title[f.title]) for f in card.features_of(name))
+                for end in (min, max)
+            ]
+            for part, name in zip(card.parts, card.part_names, strict=True)
+        ]
+        self.lowest = min(lowest for lowest, _ in ends)
+        self.span = max(highest for _, highest in ends) - self.lowest + 1
+        self._offsets = [lowest - self.lowest for lowest, _ in ends]
+        self.features = [*card.features, *([segment_feature(card)] if card.segments else [])]
+        """A segment's feature has one more bin, its last, for the rows of other segments."""
         self.refusals = sum(bin.points is None for f in card.features for bin in f.live_bins)
         self.modulus = 10 ** len(str(self.span * (self.refusals + 1)))
-        self._size = min(_PACK_SIZE, _INT64 // self.modulus // (len(card.features) + 1))
-        self.slots = self._slots() if bins else [Slot(1, 0) for _ in card.features]
-        self._reach = max(
-            self.modulus,
-            *(slot.stride * len(f.bins) for slot, f in zip(self.slots, card.features, strict=True)),
-        )
+        self._size = min(_PACK_SIZE, _INT64 // self.modulus // (len(self.features) + 1))
+        self.slots = self._slots() if bins else [Slot(1, 0, 0) for _ in self.features]
+        self._reach = max(self.modulus, *(slot.stride * slot.size for slot in self.slots))
         self.names = [form("pack_{0}", n + 1) for n in range(max(slot.pack for slot in self.slots))]
 
     def _slots(self) -> list[Slot]:
         """Each feature joins the first pack with room for it."""
         sizes: list[int] = []
         slots = []
-        for feature in self.card.features:
-            bins = len(feature.bins)
+        for feature in self.features:
+            bins = len(feature.bins) + bool(feature.segment)
             pack = next((n for n, size in enumerate(sizes) if size * bins <= self._size), len(sizes))
             if pack == len(sizes):
                 sizes.append(1)
-            slots.append(Slot(pack + 1, sizes[pack] * self.modulus))
+            slots.append(Slot(pack + 1, sizes[pack] * self.modulus, bins))
             sizes[pack] *= bins
         return slots
 
@@ -69,28 +79,35 @@ class Packs:
         """The CTEs from `source` to `<prefix>_packs`, which holds the keys and the packs."""
         carried = [key.name for key in keys]
         aliases = Aliases(self.writer, reserved=[*carried, *self.names])
-        inputs = source.inputs(self.card.features, aliases)
-        reading = Step(Sql(f"{prefix}_inputs"), Sql("Each column, read once."), [])
-        reading.columns += [*keys, *(column for each in inputs for column in each.columns)]
-
+        inputs = CardInputs(self.card.score_only, source, aliases, keys)
         note = form(
             "Each feature's points above its lowest, plus multiples of {0} for its bin.", self.modulus
         )
         if not self.slots[0].stride:
             note = Sql("Each feature's points above its lowest.")
-        binning = Step(Sql(f"{prefix}_codes"), note, carried)
+        binning, codes = Step(Sql("codes"), note, integers=True), []
+        for each, slot, floor in zip(inputs.features, self.slots, self._floors, strict=False):
+            bins = each.feature.bins
+            arms = each.arms(
+                [form("{0}", n * slot.stride + self._above(b, floor)) for n, b in enumerate(bins)]
+            )
+            codes.append(inputs.within_segment(each.feature, arms, form("{0}", len(bins) * slot.stride)))
+        if self.card.segments:
+            stride = self.slots[-1].stride
+            codes.append(
+                inputs.by_segment([form("{0}", n * stride + up) for n, up in enumerate(self._offsets)])
+            )
         terms: list[list[Sql]] = [[] for _ in self.names]
         # Room for the packs' sum, and for a pack's value times the number of packs.
         wide = (len(self.names) + 1) * self._reach >= _INT32
-        for each, slot, floor in zip(inputs, self.slots, self._floors, strict=True):
-            codes = [n * slot.stride + self._above(bin, floor) for n, bin in enumerate(each.feature.bins)]
-            name = aliases.new(f"{each.feature.name}_code")
-            binning.columns.append(Case(each.arms([form("{0}", code) for code in codes]), name))
+        for feature, slot, code in zip(self.features, self.slots, codes, strict=True):
+            name = aliases.new(f"{feature.title}_code")
+            binning.columns.append(Selected(written(code), name))
             terms[slot.pack - 1].append(self.writer.cast(name, "BIGINT") if wide else name)
-
-        packing = Step(Sql(f"{prefix}_packs"), Sql("The codes, added up."), carried, reused=True)
+        packing = Step(Sql("packs"), Sql("The codes, added up."), reused=True, integers=True)
         packing.columns += [Selected(total(t), name) for t, name in zip(terms, self.names, strict=True)]
-        return [reading, binning, packing]
+        steps = chained([*inputs.steps, binning, packing], carried)
+        return [replace(step, name=Sql(f"{prefix}_{step.name}")) for step in steps]
 
     def _above(self, bin: Bin, floor: int) -> int:
         return self.span if bin.points is None else self.card.units(bin.points) - floor
@@ -158,3 +175,12 @@ def score_feature(card: Card) -> Feature:
     ]
     bins.append(Bin(kind="unseen", count=card.score_baseline.unscored, points=None))
     return Feature(name=SCORE, type="number", bins=tuple(bins))
+
+
+def segment_feature(card: Card) -> Feature:
+    """A card's segments as a feature, whose points are their base points."""
+    bins = [
+        Bin(kind="category", values=(segment.name,), points=part.base_points, count=part.features[0].count)
+        for segment, part in zip(card.segments, card.parts, strict=True)
+    ]
+    return Feature(name=SEGMENT, type="text", bins=(*bins, Bin(kind="unseen", points=0)))

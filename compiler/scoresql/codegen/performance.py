@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.packs import Packs, score_feature
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.points import pd_sql
 from scoresql.codegen.relation import Relation
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, form, render
 from scoresql.errors import CardError
 

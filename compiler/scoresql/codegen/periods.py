@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import Literal, get_args
 
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.dialects import PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.relation import Relation
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, Writer, form
 from scoresql.errors import DataError, OptionError, listing
 

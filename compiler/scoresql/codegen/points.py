@@ -9,20 +9,27 @@ _INT32 = 2**31
 
 
 class Points:
-    """An unseen bin adds `marker` to its points. One CASE per feature then yields the score and n_unseen."""
+    """An unseen bin adds `marker` to its points. One CASE per feature then yields the score and n_unseen.
+
+    Giving NULL for an unseen value, and counting those, takes 15% to 28% longer on DuckDB and Postgres.
+    """
 
     def __init__(self, card: Card, writer: Writer) -> None:
         self.card, self.writer = card, writer
-        self.reach = abs(card.units(card.base_points)) + sum(
-            max(abs(card.units(bin.points or 0)) for bin in feature.bins) for feature in card.features
+        self.reach = max(
+            abs(card.units(part.base_points))
+            + sum(max(abs(card.units(bin.points or 0)) for bin in feature.bins) for feature in part.features)
+            for part in card.parts
         )
         self.marker = 10 ** max(6, len(str(2 * self.reach)))
-        self.markers = sum(feature.can_be_unseen for feature in card.features)
-        lowest = sum(
-            min(card.units(bin.points or 0) for bin in feature.live_bins) for feature in card.features
+        self.markers = max(sum(feature.can_be_unseen for feature in part.features) for part in card.parts)
+        lowest = min(
+            card.units(part.base_points)
+            + sum(min(card.units(bin.points or 0) for bin in feature.live_bins) for feature in part.features)
+            for part in card.parts
         )
         # Remainders of negative numbers differ between engines.
-        self._lift = max(0, -card.units(card.base_points) - lowest)
+        self._lift = max(0, -lowest)
 
     def of_bin(self, bin: Bin) -> Sql:
         pattern = "{0} + {1}" if bin.kind == "unseen" else "{0}"

@@ -1,20 +1,20 @@
 """The queries that bin each row: scores, WOE columns and unseen values."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from scoresql.card import Card, Policy, Value
-from scoresql.card.arguments import woe_columns
+from scoresql.card import Card
+from scoresql.card.arguments import Request, woe_columns
 from scoresql.card.base import number_text
-from scoresql.codegen.cases import Arm, Selected
+from scoresql.codegen.cases import Input
+from scoresql.codegen.decisions import Decisions
 from scoresql.codegen.dialects import COLLATED
+from scoresql.codegen.inputs import CardInputs
 from scoresql.codegen.points import Points, pd_sql
 from scoresql.codegen.reasons import ReasonSteps
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Case, Step, total
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, render, wrapped
-
-_BAND_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "TEXT"}
+from scoresql.codegen.steps import Arm, Selected, Step, Value, chained, total, written
+from scoresql.codegen.writer import Aliases, Sql, form, render, wrapped
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Gaps:
     opening: Sql = Sql("WITH ")
     before_last: Sql = Sql("")
     closing: Sql = Sql("")
+    spare: Sql = Sql("")
+    """A "NULL, " for each column that the gaps add to a step."""
 
     @classmethod
     def as_ctes(cls, prefix: Sql) -> "Gaps":
@@ -43,9 +45,8 @@ class Gaps:
 class ScoresQuery:
     packing: Points
     source: Relation
-    inputs: list[Selected]
     steps: list[Step]
-    results: list[Selected | Case]
+    results: list[Selected]
 
     def sql(self, gaps: Gaps | None = None) -> Sql:
         card, scale = self.packing.card, self.packing.card.scale
@@ -61,149 +62,140 @@ class ScoresQuery:
 
 
 def scores_sql(
-    card: Card, source: Relation, keep: Mapping[str, Sql], points: bool = False, reasons: int = 0
+    card: Card,
+    source: Relation,
+    keep: Mapping[str, Sql],
+    points: bool = False,
+    reasons: int = 0,
+    reasons_for: Sequence[str] = (),
 ) -> Sql:
     """One SELECT that gives `card.output_columns()` after the `keep` expressions over the source."""
-    return scores_query(card, source, keep, points, reasons).sql()
+    return scores_query(card, source, keep, Request(points, reasons, reasons_for)).sql()
 
 
 def scores_query(
-    card: Card, source: Relation, keep: Mapping[str, Sql], points: bool, reasons: int
+    card: Card, source: Relation, keep: Mapping[str, Sql], request: Request, reserved: Iterable[str] = ()
 ) -> ScoresQuery:
+    """No step has a column with one of the `reserved` names."""
     writer, packing = source.writer, Points(card, source.writer)
-    aliases = Aliases(writer, reserved=[*keep, *card.output_columns(reasons=reasons)])
-    inputs = source.inputs(card.features, aliases)
-    kept = [Selected(sql, aliases.new(f"kept_{n}")) for n, sql in enumerate(keep.values(), 1)]
-    carried = [column.name for column in kept]
-
-    cases = [
-        Case(
-            each.arms([packing.of_bin(bin) for bin in each.feature.bins]),
-            aliases.new(f"{each.feature.name}_points"),
-        )
-        for each in inputs
-    ]
-    by_feature = list(zip(card.features, (case.name for case in cases), strict=True))
-    refusals = [
-        packing.is_unseen(column)
-        for feature, column in by_feature
-        if feature.can_be_unseen and feature.bins[feature.unseen_index].points is None
-    ]
-    binning = Step(Sql("points"), Sql("Each feature's points, as on the printed card."), carried, [*cases])
-    binning.reused = bool(points or reasons or refusals)
-
-    sum_name = aliases.new("total")
-    added = total([form("{0}", card.units(card.base_points)), *(packing.term(case.name) for case in cases)])
-    carried = carried + [case.name for case in cases if points]
-    summing = Step(Sql("total"), Sql("The base points plus every feature's."), carried, reused=True)
-    summing.columns.append(Selected(added, sum_name))
-    carried, score = [*carried, sum_name], packing.score(sum_name)
-    scored = None
-    if refusals:
-        flag = aliases.new("refusals")
-        summing.columns.append(
-            Selected(form("CASE WHEN {0} THEN 1 ELSE 0 END", wrapped(refusals, " OR")), flag)
-        )
-        carried, scored = [*carried, flag], form("{0} = 0", flag)
-        score = form("CASE WHEN {0} THEN {1} END", scored, score)
-
-    results: list[Sql | list[Arm]] = [column.name for column in kept]
-    results.append(packing.shown(score))
+    aliases = Aliases(writer, [*card.output_columns(reasons=request.reasons), *reserved])
+    kept = [Selected(sql, aliases.new(name)) for name, sql in keep.items()]
+    inputs = CardInputs(card, source, aliases, kept)
+    summing = _Sum(inputs, packing, aliases, request)
+    scores = {"score": packing.shown(summing.units)}
     if card.scale:
-        results.append(pd_sql(card.scale, packing.shown(score), writer))
-    results.append(packing.unseen_count(sum_name))
-    if card.policy:
-        results += _band_cases(card, card.policy, score, scored, writer)
-    if points:
-        results += [packing.shown(packing.unmarked(feature, column)) for feature, column in by_feature]
-    steps = [binning, summing]
-    if reasons:
-        ranking = ReasonSteps(packing, aliases, reasons)
-        steps += ranking.steps(inputs, binning, summing, carried)
-        results += ranking.results(scored)
+        scores["pd"] = pd_sql(card.scale, scores["score"], writer)
+    scores["n_unseen"] = packing.unseen_count(summing.total)
+    decisions = Decisions(inputs, writer, aliases, summing.units, scores)
 
-    names = [*map(writer.output, keep), *map(writer.output, card.output_columns(points, reasons))]
-    return ScoresQuery(
-        packing,
-        source,
-        inputs=[*kept, *(column for each in inputs for column in each.columns)],
-        steps=steps,
-        results=[
-            Case(r, name) if isinstance(r, list) else Selected(r, name)
-            for r, name in zip(results, names, strict=True)
-        ],
-    )
+    results: list[Value] = [*(column.name for column in kept), *scores.values(), *decisions.columns.values()]
+    for name in summing.points if request.points else ():
+        own = inputs.by_name(name, summing.unmarked, Sql("NULL"))
+        results.append(packing.shown(written(own)))
+    last = []
+    if request.reasons:
+        wanted = decisions.is_among(request.reasons_for) if request.reasons_for else None
+        ranking = ReasonSteps(packing, aliases, request.reasons, wanted)
+        last = ranking.steps(inputs, summing.points, summing.select_points, summing.steps[-1], decisions)
+        results += ranking.results(summing.scored)
+    names = map(writer.output, [*keep, *card.output_columns(request.points, request.reasons)])
+    selected = [Selected(written(value), name) for value, name in zip(results, names, strict=True)]
+    steps = chained([*inputs.steps, *summing.steps, *decisions.steps, *last], (each.sql for each in selected))
+    return ScoresQuery(packing, source, steps, selected)
 
 
-def _band_cases(
-    card: Card, policy: Policy, score: Sql, scored: Sql | None, writer: Writer
-) -> list[Sql | list[Arm]]:
-    tests = [
-        scored if band.lower is None else form("{0} >= {1}", score, card.units(band.lower))
-        for band in policy.bands
-    ]
+class _Sum:
+    """The steps that give each feature its points and add them up."""
 
-    def constant(value: Value | None, kind: type) -> Sql:
-        if value is None:
-            return writer.cast(Sql("NULL"), _BAND_TYPES[kind])
-        if isinstance(value, str):
-            return writer.text(value)
-        if isinstance(value, bool):
-            return writer.transpiled("TRUE" if value else "FALSE")
-        return form("{0}", int(value)) if kind is int else writer.double(value)
+    def __init__(self, inputs: CardInputs, packing: Points, aliases: Aliases, request: Request) -> None:
+        card, self._packing = inputs.card, packing
+        refusing = any(feature.can_give_no_score for feature in card.features)
+        binning = Step(Sql("points"), Sql("Each feature's points, as on the printed card."), integers=True)
+        binning.reused = bool(request.points or request.reasons or refusing)
+        summing = Step(Sql("total"), Sql("The base points plus every feature's."), reused=True, integers=True)
+        self.steps, self.select_points, select = (
+            [binning, summing],
+            binning.selector(aliases),
+            summing.selector(aliases),
+        )
 
-    columns = [[writer.text(band.name) for band in policy.bands]]
-    columns += [
-        [constant(band.values.get(name), kind) for band in policy.bands]
-        for name, kind in policy.columns.items()
-    ]
-    return [values[0] if tests == [None] else list(map(Arm, tests, values)) for values in columns]
+        def arms(each: Input) -> list[Arm]:
+            return each.arms([packing.of_bin(bin) for bin in each.feature.bins])
+
+        bases = [form("{0}", card.units(part.base_points)) for part in card.parts]
+        self.points: dict[str, Sql] = {}
+        if card.segments and not binning.reused and not packing.writer.dialect.twice:
+            # One test of the segment for all features is much faster than one for each.
+            sums = [
+                total([base, *(packing.term(written(arms(each))) for each in part)])
+                for base, part in zip(bases, inputs.parts, strict=True)
+            ]
+            self.total = select(inputs.by_segment(sums), "total")
+        else:
+            for name in card.feature_names:
+                self.points[name] = self.select_points(inputs.by_name(name, arms, Sql("0")), f"{name}_points")
+            terms = [written(inputs.by_segment(bases)), *map(packing.term, self.points.values())]
+            self.total = select(total(terms), "total")
+        self.units, self.scored = packing.score(self.total), None
+        if refusing:
+            flags = [
+                form("CASE WHEN {0} THEN 1 ELSE 0 END", wrapped(tests, " OR")) if tests else Sql("0")
+                for tests in (
+                    [
+                        packing.is_unseen(self.points[each.feature.name])
+                        for each in part
+                        if each.feature.can_give_no_score
+                    ]
+                    for part in inputs.parts
+                )
+            ]
+            self.scored = form("{0} = 0", select(inputs.by_segment(flags), "gets_no_score"))
+            self.units = form("CASE WHEN {0} THEN {1} END", self.scored, self.units)
+
+    def unmarked(self, each: Input) -> Sql:
+        return self._packing.unmarked(each.feature, self.points[each.feature.name])
 
 
 def woe_columns_sql(card: Card, source: Relation, keep: Sequence[str]) -> Sql:
     """One SELECT that turns each feature into its WOE."""
     writer = source.writer
     aliases = Aliases(writer, reserved=woe_columns(card))
-    inputs = source.inputs(card.features, aliases)
-    kept = [Selected(source.raw(name), aliases.new(f"kept_{n}")) for n, name in enumerate(keep, 1)]
-    results: list[Selected | Case] = [
-        Selected(c.name, writer.output(name)) for c, name in zip(kept, keep, strict=True)
+    kept = [Selected(source.raw(name), aliases.new(name)) for name in keep]
+    inputs = CardInputs(card.score_only, source, aliases, kept)
+
+    def arms(each: Input) -> list[Arm]:
+        return each.arms([writer.double(bin.woe or 0) for bin in each.feature.bins])
+
+    values = [
+        *(each.name for each in kept),
+        *(inputs.by_name(n, arms, Sql("NULL")) for n in card.feature_names),
     ]
-    for each, name in zip(inputs, woe_columns(card), strict=True):
-        results.append(
-            Case(each.arms([writer.double(bin.woe or 0) for bin in each.feature.bins]), writer.output(name))
-        )
+    names = map(writer.output, [*keep, *woe_columns(card)])
+    results = [Selected(written(value), name) for value, name in zip(values, names, strict=True)]
+    steps = chained(inputs.steps, (each.sql for each in results))
     return render(
-        "woe",
-        fingerprint=Sql(card.fingerprint),
-        card=card,
-        source=source,
-        inputs=[*kept, *(column for each in inputs for column in each.columns)],
-        results=results,
+        "woe", fingerprint=Sql(card.fingerprint), card=card, source=source, steps=steps, results=results
     )
 
 
 def unseen_sql(card: Card, source: Relation, most: int) -> Sql:
     """The commonest unseen values, as (feature's position, text, its rows, the feature's unseen rows)."""
     aliases = Aliases(source.writer)
-    positions = [position for position, feature in enumerate(card.features) if feature.can_be_unseen]
-    inputs = source.inputs([card.features[position] for position in positions], aliases)
-    flags = [Case(each.unseen_arms(), aliases.new(f"unseen_{n}")) for n, each in enumerate(inputs)]
-    raw, texts = [], []
-    for n, each in enumerate(inputs):
-        # As the source writes it, a 32-bit 0.7 is 0.7 and a flag keeps its own spelling.
-        raw.append(Selected(source.column(each.feature.name), aliases.new(f"raw_{n}")))
-        texts.append(
-            Selected(source.writer.transpiled(COLLATED, value=raw[n].name), aliases.new(f"text_{n}"))
-        )
+    inputs = CardInputs(card.score_only, source, aliases)
+    chosen = {n: each for n, each in enumerate(inputs.features) if each.feature.can_be_unseen}
+    flagging, texts = Step(Sql("flags"), Sql("Whether each value is unseen.")), []
+    for n, each in chosen.items():
+        flag = inputs.within_segment(each.feature, each.unseen_arms(), Sql("0"))
+        flagging.columns.append(Selected(written(flag), aliases.new(f"unseen_{n}")))
+        text = source.writer.transpiled(COLLATED, value=inputs.raw(each.feature))
+        texts.append(Selected(text, aliases.new(f"text_{n}")))
     return render(
         "unseen",
         source=source,
-        inputs=[*raw, *(column for each in inputs for column in each.columns)],
-        values=[each.name for each in raw],
-        flags=flags,
+        steps=chained([*inputs.steps, flagging], (each.sql for each in texts)),
+        flags=flagging.columns,
         texts=texts,
-        positions=positions,
-        any_unseen=total([flag.name for flag in flags]),
+        positions=list(chosen),
+        any_unseen=total([flag.name for flag in flagging.columns]),
         most=most,
     )

@@ -4,12 +4,11 @@ from scipy.special import chdtri
 
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.points import mean_points
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.packs import Packs, Slot, score_feature
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Case
+from scoresql.codegen.steps import Case, Selected
 from scoresql.codegen.writer import Sql, Writer, form, render
 from scoresql.errors import CardError
 
@@ -35,7 +34,7 @@ def stability_sql(
     if not card.score_baseline or (baseline is None and not card.has_psi_baseline):
         raise no_baseline()
     writer, packs = source.writer, Packs(card, source.writer, bins=True)
-    features = [score_feature(card), *card.features]
+    features = [score_feature(card), *packs.features]
     keys = grouping.columns(source)
     readings = {"card": (source, keys)}
     if isinstance(baseline, str):
@@ -63,7 +62,6 @@ def stability_sql(
         outputs=grouping.outputs(writer),
         weighted=bool(source.weight),
         own_baseline=baseline is None,
-        sample_size=writer.double(card.score_baseline.sample_size),
         score_bin=score_bin,
         feature_bin=writer.remainder(
             form("({0})", writer.quotient(code, Sql("f.stride"))), Sql("f.bin_count")
@@ -93,19 +91,22 @@ def _flag(sql: Sql) -> Selected:
 def _feature_table(card: Card, features: list[Feature], packs: Packs) -> Sql:
     assert card.score_baseline
     writer = packs.writer
-    means = [card.score_baseline.mean, *(mean_points(each, each.counts, 12) for each in card.features)]
+    means = [card.score_baseline.mean, *(mean_points(each, each.counts, 12) for each in packs.features)]
+    sizes = {each.name: each.score_baseline for each in card.segments}
     rows: list[dict[str, Sql | int]] = [
         {
             "feature_number": number,
-            "feature_name": writer.text(feature.name),
+            "feature_name": writer.text(feature.title),
             "pack": slot.pack,
             "stride": slot.stride,
-            "bin_count": len(feature.bins),
+            "bin_count": slot.size,
+            "own_bins": len(feature.bins),
+            "card_size": writer.double((sizes.get(feature.segment or "") or card.score_baseline).sample_size),
             "card_rows": writer.double(feature.count),
             "card_mean": writer.cast(Sql("NULL"), "DOUBLE") if mean is None else writer.double(mean),
         }
         for number, (feature, slot, mean) in enumerate(
-            zip(features, [Slot(0, 1), *packs.slots], means, strict=True)
+            zip(features, [Slot(0, 1, len(features[0].bins)), *packs.slots], means, strict=True)
         )
     ]
     return constants_sql(rows, writer)

@@ -25,7 +25,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _FRAGILE = r"[\x01-\x1f\x7f\\]|\$(?=[{(])"
 # On BigQuery a column named like the step that holds it would stand for the whole row.
 _STEP_NAME = re.compile(
-    r"(card|baseline|double|float|bigint|decimal)_(inputs|points|total|codes|packs|reason_[0-9]+)",
+    r"(card|baseline|double|float|bigint|decimal)_"
+    r"(inputs|operands|segments|points|total|results|rules|decision|keys|codes|packs|(reason|derived)_[0-9]+)",
     re.IGNORECASE,
 )
 # Engines read a decimal literal of up to this many digits as exactly the nearest double.
@@ -52,7 +53,7 @@ def joined(parts: Iterable[Sql | int], separator: str = ", ") -> Sql:
     return Sql(separator.join(str(_checked(part)) for part in parts))
 
 
-def wrapped(terms: Sequence[Sql], separator: str, indent: int = 6) -> Sql:
+def wrapped(terms: Sequence[Sql], separator: str, indent: int = 2) -> Sql:
     """Terms joined by an operator or a comma, a few to a line."""
     lines: list[list[Sql]] = []
     for term in terms:
@@ -72,15 +73,23 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=_checked,
     )
-    # Jinja's own indent filter would also indent the inside of a literal.
     environment.globals["margin"] = lambda width: Sql(" " * width)
     environment.filters["sql"] = Sql
+    # A line break in a constant is written as CHR(10), so this changes none.
+    environment.filters["indented"] = lambda sql, width: Sql(
+        str(_checked(sql)).replace("\n", "\n" + " " * width)
+    )
     return environment
 
 
 def render(template: str, **context: Any) -> Sql:
     """Fill a template from `templates/sql`."""
     return Sql(_templates().get_template(f"{template}.sql.j2").render(context).strip())
+
+
+def macro(name: str, *arguments: Any) -> Sql:
+    """What one of the macros in `parts.sql.j2` prints."""
+    return Sql(getattr(_templates().get_template("parts.sql.j2").module, name)(*arguments).strip())
 
 
 class Writer:
@@ -109,6 +118,20 @@ class Writer:
     def has(self, expression: str) -> bool:
         """Whether the dialect has its own form of one of the expressions in `dialects`."""
         return expression in self.dialect.overrides
+
+    def once(self, select: Sql, columns: int, spare: Sql = Sql("")) -> Sql:  # noqa: B008
+        """A SELECT whose columns are computed once, however often the query round it uses them.
+
+        `spare` is a "NULL," for each column that dbt adds to those that are counted.
+        """
+        dialect = self.dialect
+        pattern = (
+            dialect.open_fence
+            or "$select" + f"\n  {dialect.fence}  -- computes each column once" * bool(dialect.fence)
+        )
+        return Sql(
+            pattern.replace("$nulls", spare + ", ".join(["NULL"] * columns)).replace("$select", select)
+        )
 
     def quoted(self, name: str) -> Sql:
         """A name exactly as it is stored."""
@@ -168,6 +191,9 @@ class Writer:
         """`to` is sqlglot's name for a type, such as DOUBLE, BIGINT or TEXT."""
         return self.transpiled(f"CAST($x AS {to})", x=value)
 
+    def type(self, name: str) -> Sql:
+        return self.sql(exp.DataType.build(name, "duckdb"))
+
     def text(self, value: str) -> Sql:
         pieces = [
             self.transpiled("CHR($code)", code=ord(piece)) if position % 2 else self._literal(piece)
@@ -190,6 +216,10 @@ class Writer:
         """Any value as text that equals only the very same text, as `value` writes it."""
         text = self.transpiled(dialects.COLLATED, value=value)
         return self.concat([text, self.text(self.dialect.text_end)]) if self.dialect.text_end else text
+
+    def lowered(self, text: Sql) -> Sql:
+        """Like `NORMALISED`, and plainer. It is exact against ASCII words that have no i or k."""
+        return self.transpiled(dialects.LOWERED, x=text)
 
     def is_number(self, value: Sql) -> Sql:
         """False for NULL and for NaN."""

@@ -149,9 +149,16 @@ class Dataset(ABC):
                 selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
                 kinds[name] = conversion.kind
             select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())
-            # The fence keeps a conversion from being repeated wherever its column is used.
-            rows = form("(SELECT {0} FROM {1} AS src {2})", select_list, rows, Sql(writer.dialect.fence))
-        return Relation(writer, rows, sql_names, converted, kinds)
+            # A conversion must not be repeated wherever its column is used.
+            select = form("SELECT {0} FROM {1} AS src", select_list, rows)
+            rows = form("({0}\n)", writer.once(select, len(selected)))
+        places = {name: n for name, each in stored.items() if (n := self.type_of(each).places) is not None}
+        return Relation(writer, rows, sql_names, converted, kinds, places, self.hides_nan)
+
+    @property
+    def hides_nan(self) -> bool:
+        """As for a `Relation`. Our own reading of Parquet files does not believe their statistics."""
+        return False
 
     def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
         complaint = f"Column {stored} of {self.title} has a value that cannot be read:"

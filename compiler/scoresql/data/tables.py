@@ -1,5 +1,6 @@
 """Typed columns that an engine reads itself: a Parquet file, or a table in the user's database."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,14 @@ class Table(Scan):
         }
         found = match_columns(cut.values(), self.names)
         return {name: found[short] for name, short in cut.items()}
+
+    @cached_property
+    def hides_nan(self) -> bool:
+        if not self.engine.writer.dialect.trusts_statistics:
+            return False
+        # Only DuckDB's own tables are known to be safe, and a view may read anything.
+        plan = str(self.engine.database.fetch(f"EXPLAIN (FORMAT JSON) FROM {self.sql}").column(1)[0])
+        return bool(set(re.findall('"name": "([^"]*)"', plan)) - {"SEQ_SCAN", "PROJECTION", "FILTER"})
 
     def place(self, name: str, cell: str) -> str:
         """A table's rows have no order."""

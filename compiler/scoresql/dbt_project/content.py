@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Selected
+from scoresql.card.arguments import Request
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.performance import separation_sql
 from scoresql.codegen.periods import ORDERED_LABEL, RECENT_ROWS
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.stability import SHIFTED, stability_sql
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.history import row_hash_sql, row_key_sql
@@ -49,6 +50,7 @@ _GAPS = Gaps(
     prefix=tag('{{ ctes or "card" }}'),
     opening=tag("{% if not ctes %}WITH {% endif %}"),
     before_last=tag("{% if ctes %},\n{{ ctes }}_scores AS ({% endif %}"),
+    spare=tag(_KEEP.format("NULL")),
     closing=tag("{% if ctes %}\n){% endif %}"),
 )
 
@@ -158,7 +160,7 @@ def _relation(writer: Writer) -> Relation:
 
 
 def _scores_sql(plan: Plan, writer: Writer) -> Sql:
-    query = scores_query(plan.card, _relation(writer), {}, plan.points, plan.reasons)
+    query = scores_query(plan.card, _relation(writer), {}, Request(plan.points, plan.reasons))
     query.results.append(Selected(_fingerprint(plan.card, writer), writer.output(FINGERPRINT)))
     return query.sql(_GAPS)
 
@@ -182,7 +184,7 @@ def _probes_sql(plan: Plan, writer: Writer) -> Sql:
     card, probe = plan.card, writer.output("scoresql_probe")
 
     def scorer(probes: Probes, prefix: Sql) -> Sql:
-        columns = [writer.quoted(writer.stored(feature.name)) for feature in card.features]
+        columns = [writer.quoted(writer.stored(name)) for name in card.needs]
         rows = probes.typed_sql(writer, form("{0}_probes", prefix), columns)
         call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}], ctes='{prefix}') }}}}")
         return form("{0}_rows AS (\n  {1}\n),\n{2}", prefix, rows, call)

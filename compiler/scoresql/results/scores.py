@@ -42,17 +42,21 @@ def score(
     points: bool = False,
     reasons: int = 0,
     *,
+    reasons_for: Iterable[str] = (),
     db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> pd.DataFrame:
-    """Score in Python, with no SQL from the card. Rows keep their order, and a DataFrame's index."""
-    keep = as_names(keep)
-    check_outputs(card, keep, points, reasons)
+    """Score in Python, with no SQL from the card. Rows keep their order, and a DataFrame's index.
+
+    `reasons_for` names the decisions or bands whose rows get reasons, if not all rows need them.
+    """
+    keep, reasons_for = as_names(keep), as_names(reasons_for)
+    check_outputs(card, keep, points, reasons, reasons_for)
     with open_data(data, db, read) as dataset:
         columns, kept = dataset.read(features_of(card), keep)
     binned = Binned(card, columns)
     warn_of_unseen(card, unseen_in_columns(binned))
-    return _frame(data, kept, score_columns(binned, points, reasons))
+    return _frame(data, kept, score_columns(binned, points, reasons, reasons_for))
 
 
 @takes_card
@@ -94,6 +98,7 @@ def write_scores(
     points: bool = False,
     reasons: int = 0,
     *,
+    reasons_for: Iterable[str] = (),
     output: PathLike | None = None,
     into: str | None = None,
     replace: bool = False,
@@ -104,13 +109,15 @@ def write_scores(
 
     Nothing is replaced unless `replace` is true, and a failure leaves the earlier file or table whole.
     """
-    keep = as_names(keep)
-    check_outputs(card, keep, points, reasons)
+    keep, reasons_for = as_names(keep), as_names(reasons_for)
+    check_outputs(card, keep, points, reasons, reasons_for)
     destination = Destination(output, into, replace)
     destination.check([data], db)
     with open_data(data, db, read, write=into is not None) as dataset:
         relation = dataset.relation(features_of(card), keep)
-        sql = scores_sql(card, relation, {name: relation.raw(name) for name in keep}, points, reasons)
+        sql = scores_sql(
+            card, relation, {name: relation.raw(name) for name in keep}, points, reasons, reasons_for
+        )
         own = card.output_columns(points, reasons)
         step("Scoring")
         rows, unseen = destination.write(
@@ -123,5 +130,10 @@ def write_scores(
 
 
 def _texts(card: Card) -> list[str]:
+    """All the text that the card itself can put in a result."""
     values = [value for band in card.bands for value in (band.name, *band.values.values())]
+    values += [each.name for each in card.segments] + [
+        rule.name for rule in (card.policy.rules if card.policy else ())
+    ]
+    values += [each.value for node in card.formulas.outputs.values() for each in node.walk()]
     return [*card.reason_codes, *card.reasons.wording.values(), *(v for v in values if isinstance(v, str))]

@@ -102,6 +102,6 @@ class ScoreCounts(Counts):
 class CardCounts:
     scores: ScoreCounts
     bins: dict[str, Counts]
-    """By feature."""
+    """By each feature's title."""
     squares: Counts
     """The sums of squared weights, from which effective sample sizes follow."""

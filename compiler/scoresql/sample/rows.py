@@ -65,7 +65,7 @@ class SqlSample:
 
     def score_counts(self) -> ScoreCounts:
         step("Counting goods and bads at each score")
-        query = scores_sql(self.card.replace(policy=None), self.relation, self.carried)
+        query = scores_sql(self.card.score_only, self.relation, self.carried)
         table = self.counts(query, [*map(self.relation.writer.output, ["score", "n_unseen"])])
         scores, unseen, bad, weights = numbers(table)
         if unseen.any():
@@ -83,9 +83,10 @@ class SqlSample:
         weights, squares = numbers(table.select(["w", "w2"] if relation.weight else ["n", "n"]))
         bad = as_numbers(table["is_bad"], "") if relation.outcome else np.full(len(pack), np.nan)
         bins = {}
-        for feature, slot in zip(card.features, packs.slots, strict=True):
-            own, size = pack == slot.pack, len(feature.bins)
-            bins[feature.name] = tally(code[own] // slot.stride % size, size, bad[own], weights[own])
+        for feature, slot in zip(card.features, packs.slots, strict=False):
+            indexes = code // slot.stride % slot.size
+            own = (pack == slot.pack) & (indexes < len(feature.bins))
+            bins[feature.title] = tally(indexes[own], len(feature.bins), bad[own], weights[own])
         own = pack == 0
         points = np.where(code[own] < packs.span, (code[own] + packs.lowest) / 10**card.decimals, np.nan)
         return CardCounts(

@@ -62,7 +62,9 @@ def by_feature(binned: Binned, amount: Callable[[Bin], float | None], dtype: typ
     return [pa.array(values, mask=absent if absent.any() else None) for values, absent in found.values()]
 
 
-def score_columns(binned: Binned, points: bool, reasons: int) -> dict[str, pa.Array]:
+def score_columns(
+    binned: Binned, points: bool, reasons: int, reasons_for: Sequence[str] = ()
+) -> dict[str, pa.Array]:
     """The card's output columns, by name."""
     card = binned.card
     total, unscored = binned_units(binned)
@@ -77,9 +79,11 @@ def score_columns(binned: Binned, points: bool, reasons: int) -> dict[str, pa.Ar
     if points:
         columns += by_feature(binned, lambda bin: bin.points, float if card.decimals else np.int64)
     if reasons:
-        top = binned.merged([_top_reasons(part, card.feature_codes, reasons) for part in binned.parts])
-        top[:, unscored] = -1
-        ranked = [pa.array(codes, mask=codes < 0) for codes in decisions.with_rule_reasons(top)]
+        wanted = decisions.is_among(reasons_for) if reasons_for else np.ones(binned.size, bool)
+        top = binned.merged(
+            [_reasons(part, card, reasons, (wanted & ~unscored)[part.rows]) for part in binned.parts]
+        )
+        ranked = [pa.array(codes, mask=codes < 0) for codes in decisions.with_rule_reasons(top, wanted)]
         columns += [pa.array(card.reason_codes).take(codes) for codes in ranked]
         if wording := card.reasons.wording:
             texts = pa.array([wording.get(code, code) for code in card.reason_codes])
@@ -94,9 +98,21 @@ def _unseen_counts(part: Part) -> NDArray[np.int16]:
     return unseen
 
 
-def _top_reasons(part: Part, every_code: Sequence[str], count: int) -> NDArray[np.int32]:
+def _reasons(part: Part, card: Card, count: int, wanted: NDArray[np.bool_]) -> NDArray[np.int32]:
+    if wanted.all():
+        return _top_reasons(part.card, part.indexes, card.feature_codes, count)
+    top, rows = np.full((count, len(wanted)), -1, np.int32), np.flatnonzero(wanted)
+    top[:, rows] = _top_reasons(
+        part.card, [each.take(rows) for each in part.indexes], card.feature_codes, count
+    )
+    return top
+
+
+def _top_reasons(
+    card: Card, indexes: Sequence[Indexes], every_code: Sequence[str], count: int
+) -> NDArray[np.int32]:
     """For each slot and row, a position in `every_code`, or -1 when the slot is spare."""
-    card, indexes, position = part.card, part.indexes, {code: i for i, code in enumerate(every_code)}
+    position = {code: i for i, code in enumerate(every_code)}
     terms = []
     for feature, units, rows in zip(card.features, _bin_units(card), indexes, strict=True):
         codes = np.array([position.get(feature.reason_code(bin), -1) for bin in feature.bins])

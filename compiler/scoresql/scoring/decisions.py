@@ -26,6 +26,7 @@ class Decisions:
         self.columns: list[pa.Array] = []
         """The result's columns from `segment` to the last output."""
         self._fired: list[Mask] = []
+        self._listed: dict[str, tuple[Sequence[Value | None], NDArray[np.integer]]] = {}
         self._read = card.formulas.results
         for name in self._read & {"score", "pd"}:
             numbers = as_numbers(pa.chunked_array([scores[name]]), name)
@@ -55,6 +56,7 @@ class Decisions:
     def _add(
         self, name: str, values: Sequence[Value | None], places: NDArray[np.integer], kind: type = str
     ) -> None:
+        self._listed[name] = values, places
         self.columns.append(pa.array(values).cast(_ARROW_TYPES[kind]).take(places))
         if name in self._read and kind is str:
             self._evaluator.results[name] = Texts(
@@ -73,13 +75,23 @@ class Decisions:
         self._add("decision", DECISIONS, np.maximum(by_band, by_rule))
         self._add("rule", [*(firing.rule.name for firing in policy.firings), None], first)
 
-    def with_rule_reasons(self, top: NDArray[np.int32]) -> NDArray[np.int32]:
+    def is_among(self, names: Sequence[str]) -> Mask:
+        """Whether each row has one of these decisions or bands."""
+        assert self._card.policy
+        found = np.zeros(self._evaluator.rows, bool)
+        for column, group in zip(("decision", "band"), self._card.policy.groups(names), strict=True):
+            if group:
+                values, places = self._listed[column]
+                found |= np.array([value in group for value in values]).take(places)
+        return found
+
+    def with_rule_reasons(self, top: NDArray[np.int32], wanted: Mask) -> NDArray[np.int32]:
         """Reasons as positions in `card.reason_codes`, a row for each slot, with those of rules put first."""
         card, steps = self._card, []
         earlier: dict[str, Mask] = {}
         for firing, fired in zip(card.policy.firings if card.policy else (), self._fired, strict=True):
             before = earlier.get(firing.code, np.False_)
-            steps.append((card.reason_codes.index(firing.code), np.flatnonzero(fired & ~before)))
+            steps.append((card.reason_codes.index(firing.code), np.flatnonzero(fired & wanted & ~before)))
             earlier[firing.code] = fired | before
         for code, rows in reversed(steps):
             top[1:, rows] = top[:-1, rows]

@@ -49,7 +49,7 @@ def with_baselines(sample: SqlSample | ArrowSample, counts: CardCounts, target: 
 
 def population_counts(sample: SqlSample | ArrowSample) -> CardCounts:
     counts = sample.card_counts()
-    if any(counts.bins[feature.name].rows[feature.unseen_index] for feature in sample.card.features):
+    if any(counts.bins[feature.title].rows[feature.unseen_index] for feature in sample.card.features):
         sample.warn_of_unseen()
     if not counts.scores.scored().rows.any():
         raise DataError("The data has no row that the card scores, so it cannot be a baseline. Give it rows.")
@@ -64,7 +64,7 @@ def _with_counts(card: Card, counts: CardCounts, target: str | None) -> Card:
         raise DataError(f"No row has an outcome in {target!r}. Leave the target out, or use older data.")
     features = []
     for feature in card.features:
-        own = counts.bins[feature.name]
+        own = counts.bins[feature.title]
         rows = zip(feature.bins, used(own).round(6).tolist(), own.bads.round(6).tolist(), strict=True)
         features.append(
             feature.replace(
@@ -89,7 +89,7 @@ def with_cutoff_baselines(
         )
     near = sample.card_counts((reaching.scores[0], reaching.quantile(NEAR_SHARE))).bins
     features = [
-        feature.replace(baseline=mean_points(feature, near[feature.name].rows.tolist(), card.decimals))
+        feature.replace(baseline=mean_points(feature, near[feature.title].rows.tolist(), card.decimals))
         for feature in card.features
     ]
     return card.replace(features=features, reasons=card.reasons.replace(baseline="cutoff", cutoff=cutoff))

@@ -1,16 +1,20 @@
-"""Setting a card's bands and reasons. Neither needs retraining, and neither changes a score."""
+"""Setting a card's bands, rules, outputs and reasons. None needs retraining, and none changes a score."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from scoresql.card import Band, Card, Feature, Policy, Value
+from scoresql.card import DECISIONS, Band, Card, Feature, Policy, Rule, Value
 from scoresql.card.arguments import takes_card
+from scoresql.card.assembly import with_expressions
 from scoresql.card.base import Many, Name, Number, Text
+from scoresql.card.expressions.scope import ANY_TYPE
+from scoresql.card.expressions.tree import Type
 from scoresql.card.points import with_max_baselines, with_mean_baselines
+from scoresql.card.policy import Decision
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
@@ -18,18 +22,28 @@ from scoresql.errors import OptionError, listing, suggestion
 from scoresql.sample.definition import Definition
 from scoresql.sample.rows import open_sample
 from scoresql.strategy.baseline import population_counts, with_cutoff_baselines
+from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
 
 
 class _Band(Settings):
     name: Name
     lower: Number | None = Field(None, alias="from")
+    max_pd: Annotated[Number, Field(gt=0, le=1)] | None = None
     below: Number | None = None
+    decision: Decision | None = None
     values: dict[Name, Value] = {}
 
 
 class _Reason(Settings):
     code: Name | None = None
     text: Text | None = None
+
+
+class _Rule(Settings):
+    name: Name
+    when: Text
+    decision: Literal["refer", "decline"]
+    reason: _Reason = _Reason()
 
 
 class _FeatureReason(_Reason):
@@ -44,7 +58,23 @@ class _Reasons(Settings):
 
 class _Policy(Settings):
     bands: Many[_Band] | None = None
+    rules: Many[_Rule] | None = None
+    outputs: dict[Name, Text] | None = None
+    derived: dict[Name, Text] = {}
+    """Further derived features, for rules and outputs to read."""
+    inputs: dict[Name, Type] = {}
+    """The type of each column that they read, and that the development data lacked."""
     reasons: _Reasons = _Reasons()
+
+
+_TYPES: dict[Kind, tuple[Type, ...]] = {
+    **dict.fromkeys(NUMBER_KINDS, ("number",)),
+    **dict.fromkeys(DATE_KINDS, ("date",)),
+    "boolean": ("boolean",),
+    # A text file holds nothing else.
+    "text": ANY_TYPE,
+}
+_OTHER_COLUMN = 'If the development data lacked it, declare it under [inputs], as in fraud_flag = "boolean".'
 
 
 @takes_card
@@ -57,16 +87,20 @@ def set_policy(
     db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
-    """A copy of the card with the bands and reasons of `policy`, a TOML file or a dict.
+    """A copy of the card with the bands, rules, outputs and reasons of `policy`, a TOML file or a dict.
 
-    What the policy leaves out stays as it is. `data` is needed only for the reason baseline "cutoff".
+    What the policy leaves out stays as it is. `data` is needed only for the reason baseline "cutoff", but
+    rules and outputs may then also read any of its columns.
     """
     settings, earlier = read_settings(_Policy, policy, "policy"), card
     try:
-        if settings.bands is not None:
-            card = card.replace(policy=_bands(settings.bands))
-        if settings.reasons.features is not None:
-            card = _with_wording(card, settings.reasons.features)
+        columns = {}
+        if data is not None and (settings.rules or settings.outputs):
+            with open_data(data, db, read) as dataset:
+                columns = {name: _TYPES.get(dataset.type_of(name).kind, ()) for name in dataset.names}
+        card = _with_policy(card, settings, columns)
+        if settings.reasons.features is not None or settings.rules is not None:
+            card = _with_wording(card, settings.reasons.features or {}, settings.rules or ())
     except ValidationError as error:
         raise wrong_settings("policy", error) from None
 
@@ -77,7 +111,7 @@ def set_policy(
                 "Give their data too, or choose another baseline."
             )
         with open_data(data, db, read) as dataset:
-            sample = open_sample(card, dataset, Definition(weight=weight, card=card))
+            sample = open_sample(card.score_only, dataset, Definition(weight=weight, card=card))
             return with_cutoff_baselines(card, cutoff, sample, population_counts(sample).scores)
 
     return _with_baselines(card, earlier, settings.reasons, at_cutoff)
@@ -102,23 +136,91 @@ def set_cutoff(
         raise OptionError(
             f"Say which band starts at the cut-off with --band (band=): {listing(movable) or 'none can'}."
         )
-    moved = [each.replace(lower=float(cutoff)) if each.name == band else each for each in bands]
+    moved = [each.replace(lower=float(cutoff), max_pd=None) if each.name == band else each for each in bands]
     try:
         # In the bands' present order, so that a cut-off which passes a neighbour is an overlap.
         Policy(bands=tuple(moved))
     except ValidationError as error:
         raise wrong_settings(f"cut-off {cutoff:g}", error) from None
-    policy = {"bands": [{"name": each.name, "from": each.lower, "values": each.values} for each in moved]}
+    policy = {
+        "bands": [
+            each.model_dump(exclude={"lower"}) | ({} if each.max_pd else {"from": each.lower})
+            for each in moved
+        ]
+    }
     return set_policy(card, policy, data, weight=weight, db=db, read=read)
 
 
-def _bands(given: Sequence[_Band]) -> Policy | None:
+def _with_policy(card: Card, settings: _Policy, columns: Mapping[str, Sequence[Type]]) -> Card:
+    """`columns` are those of any data that came with the policy."""
+    before, record = card.policy, card.training
+    bands = (
+        card.bands if settings.bands is None else _bands([_by_score(card, band) for band in settings.bands])
+    )
+    rules = (before.rules if before else ()) if settings.rules is None else tuple(map(_rule, settings.rules))
+    outputs = (before.outputs if before else {}) if settings.outputs is None else settings.outputs
+    if rules or any(band.decision for band in bands):
+        bands = tuple(
+            band.replace(decision=band.name.lower())
+            if not band.decision and band.name.lower() in DECISIONS
+            else band
+            for band in bands
+        )
+    policy = Policy(bands=bands, rules=rules, outputs=outputs) if bands or rules or outputs else None
+    for name in settings.derived.keys() & set(card.formulas.for_score.derived):
+        raise OptionError(
+            f"The score depends on {name!r}, so a policy cannot define it again. Use another name."
+        )
+    trained = record.spec.get("derived") if record else None
+    derived = {**(trained if isinstance(trained, dict) else {}), **card.derived, **settings.derived}
+    known = {each.name: ANY_TYPE for each in record.candidates} if record else {}
+    known |= {name: (type,) if type else ANY_TYPE for name, type in record.columns.items()} if record else {}
+    types = {
+        name: each for name, each in {**columns, **known}.items() if name not in derived or name in columns
+    }
+    types |= {name: (each.type,) for name, each in card.inputs.items()}
+    types |= {name: (type,) for name, type in settings.inputs.items()}
+    # What only the earlier policy read may change its type.
+    scoring = with_expressions(card, {}, policy=None)
+    return with_expressions(
+        scoring,
+        types,
+        percentages={name: need.percent for name, need in card.needs.items()},
+        is_open=not (known or columns),
+        remedy=_OTHER_COLUMN,
+        policy=policy,
+        derived=derived,
+    )
+
+
+def _rule(given: _Rule) -> Rule:
+    return Rule(name=given.name, when=given.when, decision=given.decision, reason=given.reason.code)
+
+
+def _by_score(card: Card, band: _Band) -> _Band:
+    if band.max_pd is None:
+        return band
+    if band.lower is not None:
+        raise OptionError(f"The band {band.name!r} has both `from` and `max_pd`. Give it only one.")
+    if not card.scale:
+        raise OptionError(f"The band {band.name!r} has a max_pd, but the card has no scale. Give it `from`.")
+    return _Band(
+        **band.model_dump(by_alias=True) | {"from": card.scale.lowest_score(band.max_pd, card.decimals)}
+    )
+
+
+def _bands(given: Sequence[_Band]) -> tuple[Band, ...]:
     ordered = sorted(given, key=lambda band: math.inf if band.lower is None else -band.lower)
     if ordered and ordered[0].below is not None:
         raise OptionError(
             f"No band takes scores of {ordered[0].below:g} or more. Leave `below` out of the top band."
         )
     for above, band in pairwise(ordered):
+        if above.max_pd and band.max_pd and above.lower == band.lower:
+            raise OptionError(
+                f"No score has a PD between those of the bands {above.name!r} and {band.name!r}. "
+                "Join them, or give the card more decimals with `scoresql rescale`."
+            )
         if band.below is not None and above.lower is not None and band.below != above.lower:
             fault = "overlap" if band.below > above.lower else "leave a gap"
             raise OptionError(
@@ -126,11 +228,10 @@ def _bands(given: Sequence[_Band]) -> Policy | None:
                 f"{band.below:g}) {fault}. "
                 "Make one end where the other starts."
             )
-    bands = tuple(Band(name=band.name, lower=band.lower, values=band.values) for band in ordered)
-    return Policy(bands=bands) if bands else None
+    return tuple(Band(**band.model_dump(exclude={"below"})) for band in ordered)
 
 
-def _with_wording(card: Card, given: dict[str, _FeatureReason]) -> Card:
+def _with_wording(card: Card, given: dict[str, _FeatureReason], rules: Sequence[_Rule]) -> Card:
     for name in given.keys() - card.feature_names:
         raise OptionError(
             f"The policy words {name!r}, which is no feature. {suggestion(name, card.feature_names)}"
@@ -142,6 +243,8 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason]) -> Card:
         if text is not None and said.setdefault(code, text) != text:
             raise OptionError(f"The reason code {code!r} has two texts. Give it one, or use two codes.")
 
+    for rule in rules:
+        word(rule.reason.code or rule.name, rule.reason.text)
     features = []
     for feature in card.features:
         if reason := given.get(feature.name):

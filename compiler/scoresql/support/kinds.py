@@ -16,3 +16,5 @@ class ColumnType:
     kind: Kind
     name: str
     """The engine's own name for the type, for messages."""
+    places: int | None = None
+    """The digits after the point, if it is a decimal type that fixes them."""

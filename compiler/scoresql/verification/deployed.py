@@ -1,6 +1,6 @@
 """Running someone's own copy of the scoring SQL over other rows, with its text otherwise untouched."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import sqlglot
 from sqlglot import exp
@@ -77,3 +77,18 @@ class Deployed:
             feed,
             self._after,
         )
+
+
+def deployed_expression(text: str, writer: Writer, needs: Iterable[str]) -> tuple[Sql, dict[str, Sql]]:
+    """The text as an expression, and the name by which it reads each of the card's columns."""
+    remedy = "Give the output of `scoresql sql --form expression` for this engine."
+    try:
+        (tree,) = sqlglot.parse(text, writer.dialect.name)
+    except (sqlglot.errors.SqlglotError, RecursionError, ValueError):
+        tree = None
+    if not isinstance(tree, exp.Condition) or tree.find(exp.Query, exp.DML) or text.rstrip().endswith(";"):
+        raise OptionError(f"The SQL is not a single {writer.dialect.name} expression. {remedy}")
+    columns = {each.name: writer.sql(each.this) for each in tree.find_all(exp.Column)}
+    folded = {name.casefold(): quoted for name, quoted in columns.items()}
+    found = {name: columns.get(name) or folded.get(name.casefold()) for name in needs}
+    return Sql(f"({text}\n)"), {name: quoted for name, quoted in found.items() if quoted}

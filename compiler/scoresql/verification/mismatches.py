@@ -110,9 +110,8 @@ def _differs(name: str, python: pa.Array, sql: Column) -> NDArray[np.bool_]:
     if value_type(expected) == "text":
         same = pc.equal(python, sql.cast(pa.string())).fill_null(False).to_numpy(zero_copy_only=False)
     else:
-        same = np.abs(as_numbers(expected, name) - as_numbers(sql, name)) <= (
-            PD_TOLERANCE if name == "pd" else 0
-        )
+        ours, theirs = as_numbers(expected, name), as_numbers(sql, name)
+        same = np.abs(ours - theirs) <= PD_TOLERANCE if name == "pd" else ours == theirs
     both_null = pc.and_(python.is_null(), sql.is_null()).to_numpy(zero_copy_only=False)
     return np.asarray(~(same | both_null))
 

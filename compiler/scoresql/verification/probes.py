@@ -2,10 +2,12 @@
 
 import math
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 from decimal import Context, Decimal
-from typing import Literal
+from itertools import cycle
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +15,15 @@ import pyarrow as pa
 from scoresql.card import Card, Feature
 from scoresql.card.base import number_text, value_text
 from scoresql.codegen.constants import constants_sql
+from scoresql.codegen.dialects import DAY_OF
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, Writer, form, wrapped
 from scoresql.scoring.bins import bin_indexes
 from scoresql.support.columns import Column
 from scoresql.support.kinds import Kind
+from scoresql.verification.edges import Edges, Row
 
-Storage = Literal["DOUBLE", "FLOAT", "BIGINT", "DECIMAL(38, 18)", "DECIMAL(15, 4)", "BOOLEAN", "TEXT"]
+Storage = Literal["DOUBLE", "FLOAT", "BIGINT", "DECIMAL(38, 18)", "DECIMAL(15, 4)", "BOOLEAN", "TEXT", "DATE"]
 STORAGES: tuple[Storage, ...] = ("DOUBLE", "FLOAT", "BIGINT", "DECIMAL(38, 18)")
 """The types in which a table may hold numbers, by sqlglot's names. FLOAT has 32 bits."""
 
@@ -28,8 +32,10 @@ Cells = list[str | None]
 # The digits of a decimal, before the point and after it.
 _DIGITS = {"DECIMAL(38, 18)": (20, 18), "DECIMAL(15, 4)": (11, 4)}
 _WIDE = Context(prec=60)
-# Probes name a column's kind only where SQL of unknown types, the sort most often deployed, would not do.
-_KINDS: dict[Storage, Kind] = {"FLOAT": "float32", "TEXT": "text"}
+_KINDS: dict[Storage, Kind] = {
+    **{"DOUBLE": "float", "FLOAT": "float32", "BIGINT": "integer", "BOOLEAN": "boolean"},
+    **{"TEXT": "text", "DATE": "date", "DECIMAL(38, 18)": "decimal", "DECIMAL(15, 4)": "decimal"},
+}
 # Unicode lowers the dotted I and the Kelvin sign to i and k, and some engines trim more than spaces.
 _LOOKALIKES = str.maketrans("IK", "\u0130\u212a")
 _PADDINGS = ("{} ", " {}", "\u00a0{}", "{}\t", "\u2003{}")
@@ -38,14 +44,14 @@ _PADDINGS = ("{} ", " {}", "\u00a0{}", "{}\t", "\u2003{}")
 @dataclass(frozen=True)
 class Probes:
     storage: Storage
-    cells: dict[Feature, Cells]
-    """Each feature's values as text, which is exact and which every engine can cast."""
-    storages: dict[Feature, Storage]
-    """The type in which each feature's values are stored."""
+    cells: dict[str, Cells]
+    """Each raw column's values as text, which is exact and which every engine can cast."""
+    storages: dict[str, Storage]
+    """The type in which each column's values are stored."""
 
     def columns(self) -> dict[str, Column]:
         """The rows for the Python scorer, in the types that SQL casts them to."""
-        return {feature.name: _column(cells, self.storages[feature]) for feature, cells in self.cells.items()}
+        return {name: _column(cells, self.storages[name]) for name, cells in self.cells.items()}
 
     def table(self) -> pa.Table:
         """What `rows_sql` selects."""
@@ -69,23 +75,35 @@ class Probes:
     def typed_sql(self, writer: Writer, rows: Sql, names: Iterable[Sql]) -> Sql:
         """A SELECT from `rows` of `scoresql_probe`, then of the inputs as a table would hold them."""
         columns = [form("p.probe AS {0}", writer.output("scoresql_probe"))]
-        for n, (feature, name) in enumerate(zip(self.cells, names, strict=True)):
-            value, storage = form("p.t{0}", n), self.storages[feature]
+        for n, (storage, name) in enumerate(zip(self.storages.values(), names, strict=True)):
+            value = form("p.t{0}", n)
             value = writer.cast(value, "INT") if storage == "BOOLEAN" else value
-            columns.append(form("{0} AS {1}", writer.cast(value, storage), name))
+            value = (
+                writer.transpiled(DAY_OF, moment=value) if storage == "DATE" else writer.cast(value, storage)
+            )
+            columns.append(form("{0} AS {1}", value, name))
         return form("SELECT {0} FROM {1} AS p", wrapped(columns, ","), rows)
 
-    def relation(self, writer: Writer, rows: Sql) -> Relation:
-        """What to score. Its columns go by number, so a feature's name need not suit the engine."""
-        stored = {feature.name: writer.stored(f"c{n}") for n, feature in enumerate(self.cells)}
-        typed = self.typed_sql(writer, rows, map(writer.quoted, stored.values()))
-        kinds = {feature.name: _KINDS[each] for feature, each in self.storages.items() if each in _KINDS}
-        return Relation(writer, form("({0})", typed), stored, kinds=kinds)
+    def relation(self, writer: Writer, rows: Sql, typed: bool = False) -> Relation:
+        """What to score. Its columns go by number, so their names need not suit the engine.
+
+        Unless it is `typed`, it has a column's kind only where SQL for unknown types would not do.
+        """
+        stored = {name: writer.stored(f"c{n}") for n, name in enumerate(self.cells)}
+        select = self.typed_sql(writer, rows, map(writer.quoted, stored.values()))
+        kinds = {
+            name: _KINDS[each] for name, each in self.storages.items() if typed or each in ("FLOAT", "TEXT")
+        }
+        places = {name: _DIGITS[each][1] for name, each in self.storages.items() if each in _DIGITS}
+        return Relation(
+            writer, form("({0})", select), stored, kinds=kinds, places=places, hides_nan=not typed
+        )
 
 
 def storages_for(card: Card, storages: Sequence[Storage] = STORAGES) -> Sequence[Storage]:
     """Those of `storages` in which the card's probes differ."""
-    by_columns = {tuple(_storage(f, storage) for f in card.features): storage for storage in storages[::-1]}
+    types = [need.type for need in card.needs.values()]
+    by_columns = {tuple(_storage(type, storage) for type in types): storage for storage in storages[::-1]}
     return [storage for storage in storages if storage in by_columns.values()]
 
 
@@ -98,38 +116,91 @@ def make_probes(
 ) -> Probes:
     """After the edges come rows that mix them at random, to reach many scores, bands and reasons.
 
-    `overrides` gives some features, by name, another storage. A flag may have any.
+    `overrides` gives some columns, by name, another storage. A flag may have any.
     """
-    storages = {f: (overrides or {}).get(f.name) or _storage(f, storage) for f in card.features}
-    edges = {
-        # How numbers are stored is nothing to text, so every category need be tried only once.
-        feature: _texts(feature, every=storage == "DOUBLE" or feature.type == "boolean")
-        if own == "TEXT"
-        else _numbers(feature, own, infinite=writer.dialect.has_infinity)
-        for feature, own in storages.items()
+    edges, shuffler = Edges(card), random.Random(0)
+    storages = {
+        name: (overrides or {}).get(name) or _storage(n.type, storage) for name, n in card.needs.items()
     }
-    rows, shuffler = max(map(len, edges.values())) + mixed_rows, random.Random(0)
-    cells = {}
-    for feature, values in edges.items():
-        bins = bin_indexes(feature, _column(values, storages[feature]))
-        scored = [value for value, i in zip(values, bins, strict=True) if feature.bins[i].points is not None]
-        cells[feature] = values + shuffler.choices(scored or values, k=rows - len(values))
-    return Probes(storage, cells, storages)
+    if writer.dialect.float32 != "printed":
+        storages |= {name: "DOUBLE" for name in edges.values if storages[name] == "FLOAT"}
+
+    def of_feature(feature: Feature) -> Cells:
+        if (own := storages[feature.name]) == "TEXT":
+            # How numbers are stored is nothing to text, so every category need be tried only once.
+            return _texts(feature, every=storage == "DOUBLE" or feature.type == "boolean")
+        points = (
+            None if feature.type == "boolean" else [*feature.cuts, *map(float, feature.value_indexes), 0.0]
+        )
+        return _numbers(points, own, writer.dialect.has_infinity)
+
+    def of_input(name: str) -> Cells:
+        cells: Cells = [cell for value in edges.values[name] for cell in _stored(value, storages[name])[:1]]
+        if storages[name] == "DOUBLE":
+            cells += map(repr, edges.extremes(name))
+        return [*cells, *_numbers([], storages[name], writer.dialect.has_infinity)]
+
+    raw = [feature for feature in card.features if feature.name not in card.derived]
+    own = {feature.title: of_feature(feature) for feature in raw}
+    alone = {name: of_input(name) if name in edges.values else [] for name in card.needs}
+    usual = {name: [*cells] for name, cells in alone.items()}
+    for feature in raw:
+        bins = bin_indexes(feature, _column(cells := own[feature.title], storages[feature.name]))
+        usual[feature.name] += [
+            c for c, i in zip(cells, bins, strict=True) if feature.bins[i].points is not None
+        ] or cells
+
+    def as_cells(row: Row, names: Iterable[str]) -> dict[str, str | None]:
+        return {name: [*_stored(row[name], storages[name]), None][0] for name in names}
+
+    rows = list(_side_by_side(alone))
+    deciding = card.formulas.scope.reads(card.formulas.segments).columns
+    for segment in card.part_names:
+        members = cycle([as_cells(row, deciding) for row in edges.by_segment[segment]] or [{}])
+        block = {feature.name: own[feature.title] for feature in raw if feature.segment == segment}
+        rows += [
+            next(members) | row
+            for row in _side_by_side({n: c for n, c in block.items() if n not in deciding})
+        ]
+        rows += [next(members) | {name: cell} for name in deciding for cell in block.get(name, ())]
+    # Only as doubles do the other columns keep the values that put a row on an edge.
+    for row, column in edges.found() if storage == "DOUBLE" else ():
+        rows += [as_cells(row, row) | {column: cell} for cell in _stored(row[column], storages[column])]
+    rows += [{}] * mixed_rows
+    cells_by_column = {
+        name: [row[name] if name in row else shuffler.choice(usual[name]) for row in rows]
+        for name in card.needs
+    }
+    return Probes(storage, cells_by_column, storages)
 
 
-def _storage(feature: Feature, numbers: Storage) -> Storage:
-    if feature.type == "boolean":
+def _side_by_side(columns: Mapping[str, Cells]) -> Iterator[dict[str, str | None]]:
+    for n in range(max(map(len, columns.values()), default=0)):
+        yield {name: cells[n] for name, cells in columns.items() if n < len(cells)}
+
+
+def _storage(type: str, numbers: Storage) -> Storage:
+    if type == "boolean":
         # Flags are text beside 32-bit floats, since only SQL that knows the types need read either.
         return "TEXT" if numbers == "FLOAT" else "BOOLEAN"
-    return "TEXT" if feature.type == "text" else numbers
+    return "TEXT" if type == "text" else "DATE" if type == "date" else numbers
 
 
 def _column(cells: Cells, storage: Storage) -> Column:
     if storage in _DIGITS:
         whole, places = _DIGITS[storage]
         return pa.chunked_array([cells], pa.string()).cast(pa.decimal128(whole + places, places))
-    types = {"DOUBLE": "float64", "FLOAT": "float32", "BIGINT": "int64", "BOOLEAN": "bool", "TEXT": "string"}
-    return pa.chunked_array([cells], pa.string()).cast(types[storage])
+    types = {"DOUBLE": "float64", "FLOAT": "float32", "BIGINT": "int64", "BOOLEAN": "bool", "DATE": "date32"}
+    return pa.chunked_array([cells], pa.string()).cast(types.get(storage, "string"))
+
+
+def _stored(value: Any, storage: Storage) -> list[str]:
+    """A value, and then its neighbours if it has any."""
+    if isinstance(value, date):
+        return [(value + timedelta(days)).isoformat() for days in (0, -1, 1)]
+    if isinstance(value, bool):
+        return [("no", "Y")[value] if storage == "TEXT" else str(int(value))]
+    return [value] if isinstance(value, str) else _around(value, storage)
 
 
 def _texts(feature: Feature, every: bool) -> Cells:
@@ -144,10 +215,10 @@ def _texts(feature: Feature, every: bool) -> Cells:
     return [*dict.fromkeys([*known, *near, "", "(never seen)"]), None]
 
 
-def _numbers(feature: Feature, storage: Storage, infinite: bool) -> Cells:
-    if feature.type == "boolean":
+def _numbers(points: Sequence[float] | None, storage: Storage, infinite: bool) -> Cells:
+    """A flag has no `points`."""
+    if points is None:
         return ["1", "0", None]
-    points = [*feature.cuts, *map(float, feature.value_indexes), 0.0]
     special = ["NaN", "Infinity", "-Infinity"] if infinite and storage in ("DOUBLE", "FLOAT") else []
     return [*dict.fromkeys(text for point in points for text in _around(point, storage)), *special, None]
 
@@ -155,7 +226,7 @@ def _numbers(feature: Feature, storage: Storage, infinite: bool) -> Cells:
 def _around(point: float, storage: Storage) -> list[str]:
     """A point and its nearest neighbours in a storage type."""
     if storage == "BIGINT":
-        return [str(math.floor(point) + step) for step in (-1, 0, 1)] if abs(point) < 2**62 else []
+        return [str(math.floor(point) + step) for step in (0, -1, 1)] if abs(point) < 2**62 else []
     if storage in _DIGITS:
         whole, places = _DIGITS[storage]
         if abs(point) >= 10 ** (whole - 1):
@@ -166,7 +237,7 @@ def _around(point: float, storage: Storage) -> list[str]:
         return [format(_WIDE.add(exact, step), "f") for step in steps]
     kind = np.float64 if storage == "DOUBLE" else np.float32
     with np.errstate(over="ignore"):
-        near = [np.nextafter(kind(point), kind(towards)) for towards in (-math.inf, point, math.inf)]
+        near = [np.nextafter(kind(point), kind(towards)) for towards in (point, -math.inf, math.inf)]
     # Some engines refuse the subnormal numbers next to zero.
     least = np.finfo(kind).tiny
     near = [np.copysign(least, value) if 0 < abs(value) < least else value for value in near]

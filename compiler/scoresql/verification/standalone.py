@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from scoresql.card import Card
-from scoresql.card.arguments import check_outputs, takes_card, usual_reasons
+from scoresql.card.arguments import Request, check_outputs, takes_card, usual_reasons
 from scoresql.card.base import number_text
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.writer import Sql, Writer, form, render
@@ -45,7 +45,7 @@ def verify_sql(card: Card, dialect: str) -> str:
     def scorer(probes: Probes, prefix: Sql) -> Sql:
         relation = probes.relation(writer, form("{0}_probes", prefix))
         keep = {"scoresql_probe": relation.raw("scoresql_probe")}
-        return scores_query(card, relation, keep, True, reasons).sql(Gaps.as_ctes(prefix))
+        return scores_query(card, relation, keep, Request(True, reasons)).sql(Gaps.as_ctes(prefix))
 
     return str(check_sql(card, writer, scorer, storages_for(card), True, reasons, verdict=True))
 
@@ -73,7 +73,9 @@ def check_sql(
                 "scoring": scorer(probes, prefix),
             }
         )
-    by_points = {f"{feature.name}_points": n for n, feature in enumerate(card.features)} if points else {}
+    by_points = {
+        f"{name}_points": n for n, name in enumerate(card.needs) if points and name in card.feature_names
+    }
     outputs = [
         _Output(
             writer.output(name), writer.text(name), n, _differs(name, column, n, writer), by_points.get(name)
@@ -96,7 +98,7 @@ def _cells(name: str, column: pa.Array) -> Cells:
     return [
         value
         if value is None or isinstance(value, str)
-        else number_text(round(value, 12) if name == "pd" else value)
+        else number_text(round(value, 12) if name == "pd" else value).replace("inf", "Infinity")
         for value in column.to_pylist()
     ]
 

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoresql.errors import OptionError
 from scoresql.support.kinds import ColumnType
 
 Batches: TypeAlias = Generator[pa.Table, None, None]
@@ -38,6 +39,10 @@ class Database(ABC):
 
         A replaced table keeps all that is attached to it. One that the query reads is never replaced.
         """
+
+    def execute(self, sql: str) -> None:
+        """Run a statement that makes or drops something temporary."""
+        raise OptionError(f"scoresql makes no temporary function on {self.dialect}. Create it, and name it.")
 
     def files_read(self, sql: str) -> set[Path]:
         """The local files that hold what a query reads, as resolved paths."""

@@ -89,7 +89,9 @@ class Postgres(Database):
 
     def columns(self, relation: str) -> dict[str, ColumnType]:
         return {
-            column.name: ColumnType(_TYPES.get(type, _OTHER)[0], type)
+            column.name: ColumnType(
+                _TYPES.get(type, _OTHER)[0], type, column.scale if type == "numeric" else None
+            )
             for column, type in self._described(relation)
         }
 
@@ -110,6 +112,10 @@ class Postgres(Database):
             yield _parsed(text, described)
             # Undo the settings, in case the transaction is the caller's.
             raise psycopg.Rollback
+
+    def execute(self, sql: str) -> None:
+        with self._cursor() as cursor:
+            cursor.execute(sql.encode(self._encoding), prepare=False)
 
     def create_table(self, table: str, sql: str, replace: bool) -> None:
         own_transaction = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
