@@ -120,6 +120,7 @@ def test_a_cross_finds_what_neither_field_shows(tmp_path):
     ("spec", "error", "message"),
     [
         ({"derived": {"Age": "1"}}, OptionError, "has the name of a column"),
+        ({"derived": {"a": "1"}}, OptionError, "reads no column"),
         ({"derived": {"a": "b", "b": "a"}}, OptionError, "cycle"),
         ({"derived": {"a": "home / 2"}}, OptionError, "derived feature 'a'.*home is text"),
         ({"derived": {"w": "1"}, "weight": "w"}, OptionError, "cannot be derived"),

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from scoresql.card import Card, Scale, Segment
 from scoresql.card.assembly import with_expressions
 from scoresql.card.base import first_problem
-from scoresql.card.edits import as_trained
+from scoresql.card.edits import points_fingerprint
 from scoresql.card.model import joined_parts
 from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Candidate, ModelIdentity, Segmentation, Training
@@ -66,9 +66,10 @@ def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gin
         columns=fetched.types,
         overrides=overrides,
         segmentation=segmentation if spec.segments else None,
+        points_fingerprint=points_fingerprint(card),
         spec=complete_spec(spec, scored, derived, overrides),
     )
-    return as_trained(card.replace(training=record))
+    return card.replace(training=record)
 
 
 def holdout_gini(fit: Fitted, fetched: Fetched, split: Split) -> float:
@@ -85,8 +86,12 @@ def _scored(fits: Sequence[Fitted], fetched: Fetched, split: Split) -> list[Scor
     for part, developed in fits:
         model = developed.model
         features = [
-            each.feature(term.estimate, log_odds).replace(percent=fetched.percentages.get(each.name))
+            each.feature(term.estimate, log_odds)
             for each, term, log_odds in zip(model.features, model.coefficients, model.log_odds, strict=True)
+        ]
+        units = fetched.percentages
+        features = [
+            each.replace(percent=units[each.name]) if each.name in units else each for each in features
         ]
         try:
             scale, spread = Scale(points=rules.points, odds=odds, pdo=rules.pdo), rules.base == "spread"
@@ -116,8 +121,7 @@ def _record(card: Card) -> Training:
 def _part_card(scored: Scored, part: Part, shared: Training) -> Card:
     """With its baselines and its own record."""
     developed, model = scored.developed, scored.developed.model
-    card = measured(with_mean_baselines(scored.card), shared, [scored], part.spec.rejects)
-    record = _record(card)
+    record, baseline = measured(shared, [scored], part.spec.rejects)
     found = notices.about_columns(developed.screened, developed.dropped)
     found += notices.about_features(model.features, model.unfitted, part.spec, developed.dropped)
     found += notices.about_size(developed.sample) + notices.about_performance(record)
@@ -128,7 +132,7 @@ def _part_card(scored: Scored, part: Part, shared: Training) -> Card:
         binned_by_hand=[each.name for each in model.features if each.fine.rules.is_by_hand],
         notices=found,
     )
-    return card.replace(training=record)
+    return with_mean_baselines(scored.card).replace(score_baseline=baseline, training=record)
 
 
 def _segmented(
@@ -142,10 +146,10 @@ def _segmented(
     spec = fetched.spec
     segments = [Segment(name=each.name, when=each.when) for each in spec.segments]
     card = _with_expressions(cards[0], fetched, derived=derived, **joined_parts(segments, cards))
-    card = measured(card, shared, scored, spec.rejects)
+    record, baseline = measured(shared, scored, spec.rejects)
     records = {segment.name: _record(part) for segment, part in zip(segments, cards, strict=True)}
     titles = {(feature.segment, feature.name): feature.title for feature in card.features}
-    record = _record(card).replace(
+    record = record.replace(
         coefficients=[
             term.replace(feature=titles[name, term.feature])
             for name, own in records.items()
@@ -153,10 +157,9 @@ def _segmented(
         ],
         candidates=_candidates(records),
         binned_by_hand=[titles[name, each] for name, own in records.items() for each in own.binned_by_hand],
-        notices=notices.about_segments(records, fetched.checked, spec)
-        + notices.about_performance(_record(card)),
+        notices=notices.about_segments(records, fetched.checked, spec) + notices.about_performance(record),
     )
-    return card.replace(training=record)
+    return card.replace(score_baseline=baseline, training=record)
 
 
 def _candidates(records: dict[str, Training]) -> list[Candidate]:

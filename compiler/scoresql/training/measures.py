@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from scoresql.card import Card
+from scoresql.card import Card, ScoreBaseline
 from scoresql.card.record import Performance, Training
 from scoresql.errors import DataError
 from scoresql.sample.inference import fitted_calibration
@@ -48,8 +48,12 @@ def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | Non
     return development, _performance(scores, pooled([part.holdout for part in parts]))
 
 
-def measured(card: Card, record: Training, parts: Sequence[Scored], rules: Rejects | None) -> Card:
-    """The card that `parts` make up, with its score baseline, and with their results in its record."""
+def measured(
+    record: Training, parts: Sequence[Scored], rules: Rejects | None
+) -> tuple[Training, ScoreBaseline]:
+    """The record with the results of these parts together, and their score baseline."""
+    # All parts have the same scale and decimals.
+    card = parts[0].card
     development, holdout = performance(parts)
     record = record.replace(development=development, holdout=holdout)
     scores, fitted = _development_scores(parts), pooled([part.developed.outcomes for part in parts])
@@ -59,7 +63,7 @@ def measured(card: Card, record: Training, parts: Sequence[Scored], rules: Rejec
         shifts = concatenated([part.developed.shifts for part in parts])
         record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
         record = _with_calibration(record, card, scores, known, fitted)
-    return card.replace(score_baseline=baseline_from_units(card, *scores, fitted.weights), training=record)
+    return record, baseline_from_units(card, *scores, fitted.weights)
 
 
 def _scores(parts: Sequence[tuple[Card, list[Indexes]]]) -> _Scores:

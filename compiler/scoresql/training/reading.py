@@ -69,28 +69,20 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     """`only` names the candidate features, if not every column is one."""
     spec = with_stored_names(dataset, spec)
     definition, target = Definition(spec.target, spec.bad_value, spec.good_value), str(spec.target)
-    others = [name for name in dataset.names if name and name != target]
+    every = [name for name in dataset.names if name]
+    others = [name for name in every if name != target]
     names = list(dict.fromkeys(stored_names(dataset, spec, only).values()))
     names = names or [*others, *spec.derived, *spec.crosses]
     expressions, exclusions = _expressions(spec), _exclusions(spec)
     inputs, exclusion_inputs = _inputs(dataset, spec, expressions, exclusions)
     # Exclusions are counted in memory, so they need every row.
     share = (isinstance(dataset, Table) and not exclusions and spec.sample.goods_share) or 1.0
-    # A random choice of rows reads their content, and must not shift when a feature is left out.
-    random = (spec.holdout and not spec.holdout.column) or (spec.sample.goods_share or 1) < share
-
-    def is_candidate(name: str) -> bool:
-        return any(
-            not part.left_out(name) and (random or (name in names and part.feature(name).use is not False))
-            for part in (spec, *spec.parts)
-        )
-
-    used = [name for name in others if name in spec.roles or is_candidate(name)]
+    used = _used(others, names, spec, share)
     goods = 0
     if isinstance(dataset, Table) and share < 1:
         dataset, goods = _with_fewer_goods(dataset, definition, spec)
     step("Reading the data")
-    kinds = {name: dataset.type_of(name).kind for name in filter(None, dataset.names)}
+    kinds = {name: dataset.type_of(name).kind for name in used}
     read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
     read = list(dict.fromkeys([*read, *inputs]))
     wanted = list(dict.fromkeys([*read, *chain(*exclusion_inputs), target]))
@@ -109,7 +101,7 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
         if name not in read
     }
     # How an unread column is stored is left out, or a CSV file would give another record than a table does.
-    types = {name: type_of(columns[name]) if name in columns else None for name in kinds}
+    types = {name: type_of(columns[name]) if name in columns else None for name in every}
     return Fetched(
         spec=spec.replace(bad_value=bad_value),
         names=names,
@@ -125,6 +117,20 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
         percentages=typed.percentages,
         unusable=typed.unusable,
     )
+
+
+def _used(columns: list[str], wanted: list[str], spec: Spec, fetched_share: float) -> list[str]:
+    """The columns that have a role, or are candidates in some segment or in the single card."""
+    # A random choice of rows reads their content, and must not shift when a feature is left out.
+    random = (spec.holdout and not spec.holdout.column) or (spec.sample.goods_share or 1) < fetched_share
+
+    def is_candidate(name: str, part: Spec) -> bool:
+        return not part.left_out(name) and (
+            random or (name in wanted and part.feature(name).use is not False)
+        )
+
+    parts = (spec, *spec.parts) if spec.segments else (spec,)
+    return [name for name in columns if name in spec.roles or any(is_candidate(name, part) for part in parts)]
 
 
 def _expressions(spec: Spec) -> Expressions:
@@ -147,15 +153,19 @@ def _inputs(
 
     No cell has been read yet, so a mistake shows at once. Their types are settled later.
     """
-    types = {name: () if dataset.type_of(name).kind == "other" else ANY_TYPE for name in dataset.names}
+    types = dict.fromkeys(dataset.names, ANY_TYPE)
     checked = expressions.checked(types)
-    for segment, condition in zip(spec.segments, checked.conditions, strict=False):
-        for name in set(checked.scope.reads([condition]).columns) & set(spec.outcome_columns):
+    derived = {f"The derived feature {name!r}": node for name, node in checked.scope.derived.items()}
+    segments = {f"The segment {s.name!r}": n for s, n in zip(spec.segments, checked.conditions, strict=False)}
+    for title, node in (derived | segments).items():
+        if not (reads := checked.scope.reads([node]).columns):
+            raise OptionError(f"{title} reads no column, so it is the same for every row. Correct it.")
+        for name in (each for each in spec.outcome_columns if each in reads and title in segments):
             raise OptionError(
-                f"The segment {segment.name!r} reads {name!r}, which is {spec.roles[name]}, and is not known "
-                "when an applicant is scored. Define it by other columns."
+                f"{title} reads {name!r}, which is {spec.roles[name]}, and is not known when an applicant "
+                "is scored. Define it by other columns."
             )
-    fields = [name for name in chain(*spec.crosses.values()) if types.get(name)]
+    fields = [name for name in chain(*spec.crosses.values()) if name in types]
     return [*checked.inputs, *fields], [list(each.checked(types).inputs) for each in exclusions]
 
 

@@ -13,6 +13,7 @@ from scoresql.card.base import Flag, Many, Name, Number, Text, Value
 from scoresql.card.feature import Match
 from scoresql.card.model import MAX_DECIMALS, MAX_FEATURES
 from scoresql.card.record import DropReason
+from scoresql.card.segment import MAX_SEGMENTS
 from scoresql.card.settings import Settings, SettingsLike, read_settings, settings_content, wrong_settings
 from scoresql.errors import suggestion
 from scoresql.support.names import as_names, folded
@@ -218,7 +219,7 @@ class Spec(Section):
     holdout: Holdout | None = None
     rejects: Rejects | None = None
     features: dict[Name, FeatureSpec] = {}
-    segments: Many[SegmentSpec] = ()
+    segments: Annotated[Many[SegmentSpec], Field(max_length=MAX_SEGMENTS)] = ()
     overrides: Many[OverrideSpec] = ()
 
     @model_validator(mode="after")
