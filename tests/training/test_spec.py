@@ -68,6 +68,6 @@ def test_a_card_that_was_not_trained_has_no_spec():
 def test_the_manual_has_every_setting_and_valid_examples():
     text = MANUAL.read_text()
     for section in (specs.Spec, *specs._SECTIONS.values()):
-        assert all(re.search(rf"`\[?{name}\b", text) for name in section.model_fields), section
+        assert all(re.search(rf"`\[*{name}\b", text) for name in section.model_fields), section
     examples = re.findall(r"```toml\n(.*?)```", text, re.S)
     assert examples and all(specs.read_spec(tomllib.loads(example)) for example in examples)

@@ -35,28 +35,18 @@ def was_edited(card: Card) -> bool:
 
 
 def rescaled_record(old: Card, new: Card) -> Card:
-    """`new`, which is `old` on another scale, with a record that says so of its overrides and its points."""
-    if not (record := new.training) or not (old.scale and new.scale) or was_edited(old):
+    """`new`, which is `old` on another scale, with its overrides and points recorded on that scale."""
+    record = new.training
+    if not (record and record.points_fingerprint and old.scale and new.scale) or was_edited(old):
         return new
     features = {(feature.segment, feature.name): feature for feature in new.features}
     stretch, overrides = new.scale.pdo / old.scale.pdo, []
     for each in record.overrides:
         feature = features[each.segment, each.feature]
         after = feature.bins[feature.find_bin(each.bin)].points or 0
-        before = (
-            None
-            if each.before is None
-            else rounded(after + stretch * (each.before - each.after), new.decimals)
-        )
+        gap = None if each.before is None else stretch * (each.before - each.after)
+        before = None if gap is None else rounded(after + gap, new.decimals)
         overrides.append(each.replace(before=before, after=after))
-    if overrides:
-        record = record.replace(
-            overrides=overrides, spec=record.spec | {"overrides": [o.setting for o in overrides]}
-        )
-    return as_trained(new.replace(training=record)) if record.points_fingerprint else new
-
-
-def as_trained(card: Card) -> Card:
-    """A copy whose training record vouches for the bins and points that it now has."""
-    record = card.training and card.training.replace(points_fingerprint=points_fingerprint(card))
-    return card.replace(training=record)
+    spec = record.spec | ({"overrides": [each.setting for each in overrides]} if overrides else {})
+    record = record.replace(overrides=overrides, spec=spec, points_fingerprint=points_fingerprint(new))
+    return new.replace(training=record)

@@ -27,7 +27,7 @@ class Typed(NamedTuple):
     percentages: dict[str, Percent | None]
     """The columns that were written as percentages, and how those were read."""
     unusable: dict[str, Dropped]
-    """The columns of text that hold no categories, such as numbers with a word among them."""
+    """The columns of text that seem to hold no categories, such as numbers with a word among them."""
 
 
 def _stored_type(kind: Kind) -> Type | None:
@@ -59,8 +59,6 @@ def typed_columns(
             continue
         if verdict.categories is not None:
             columns[name] = verdict.categories
-        if any(part.feature(name).use is not None or part.feature(name).type for part in spec.parts):
-            continue
         if verdict.stray:
             unusable[name] = DropReason.STRAY_WORD.given(dataset.place(name, verdict.stray))
         elif verdict.content in ("date", "time"):

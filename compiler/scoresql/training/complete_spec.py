@@ -74,15 +74,10 @@ def complete_spec(
     content = {key: value for key, value in content.items() if value != {}}
     if spec.weight:
         # With fewer columns read, the weights could be taken differently.
-        content["sample"]["weights"] = (
-            "counts" if parts[0].developed.sample.weights_are_counts else "relative"
-        )
-    sections = [
-        _sections(given, part, scored, derived)
-        for given, part, scored in zip(
-            [s.features for s in spec.segments] or [spec.features], spec.parts, parts, strict=True
-        )
-    ]
+        are_counts = parts[0].developed.sample.weights_are_counts
+        content["sample"]["weights"] = "counts" if are_counts else "relative"
+    own = [segment.features for segment in spec.segments] or [spec.features]
+    sections = [_sections(*each, derived) for each in zip(own, spec.parts, parts, strict=True)]
     content["features"] = sections[0]
     if spec.segments:
         content["features"] = {name: given for name, given in _given(spec.features).items() if given}

@@ -37,6 +37,8 @@ def _coarse(name: str, field: str, sample: Sample, spec: Spec) -> Feature:
     A field that matters only together with the other has no cuts of its own to find.
     """
     given = spec.feature(field)
+    if field in sample.unusable and not given.type:
+        raise DataError(f"Cannot cross {field!r} in {name!r}: {sample.unusable[field].text}. Correct it.")
     settings: dict[str, Any] = {"type": given.type, "match": given.match}
     settings |= given.model_dump(include={"cuts", "groups"}) if given.is_by_hand else {}
     # Only a feature's own special codes must suit its type.
@@ -50,11 +52,9 @@ def _coarse(name: str, field: str, sample: Sample, spec: Spec) -> Feature:
         min_share=_LEAST_SHARE,
         **settings,
     )
-    (screened,) = screen(sample, [field], Spec(binning=spec.binning, features={field: rules}), sample.known)
-    if not screened.fine:
-        why = screened.dropped.text if screened.dropped else ""
-        raise DataError(f"Cannot cross {field!r} in {name!r}: {why}. Choose another field.")
-    fine = screened.fine
+    fine = screen(sample, [field], Spec(binning=spec.binning, features={field: rules}), sample.known)[0].fine
+    # A feature that is forced in always gets bins.
+    assert fine
     return fine.feature if rules.fixed or fine.ordinary <= _CLASSES else univariate_classing(fine).feature()
 
 

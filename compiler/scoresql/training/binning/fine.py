@@ -90,7 +90,9 @@ def screen(sample: Sample, names: list[str], spec: Spec, outcomes: Outcomes) -> 
             return Screened(name, dropped=DropReason.ROLE.given(spec.roles[name]))
         if reason := spec.left_out(name) or (spec.feature(name).use is False and DropReason.EXCLUDED):
             return Screened(name, dropped=reason.given())
-        if dropped := sample.unusable.get(name) or _reads_outcome(name, sample, spec):
+        if name in sample.unusable and not (spec.feature(name).use or spec.feature(name).type):
+            return Screened(name, dropped=sample.unusable[name])
+        if dropped := _reads_outcome(name, sample, spec):
             return Screened(name, dropped=dropped)
         step(f"Binning {name}")
         try:
