@@ -65,9 +65,8 @@ def test_at_the_window_vintages_count_what_label_does(seed, fixed):
     found = scoresql.vintages(accounts, history, rules, snapshots, card=CARD).query("months_on_book == 4")
     expected = sample.groupby(sample["x"].map(band_of))["bad"].agg(["size", "sum"])
     assert len(expected)
-    assert (
-        found.groupby("band")[["accounts", "bads"]].sum().to_numpy().tolist() == expected.to_numpy().tolist()
-    )
+    sums = found.groupby(found["band"].astype(str))[["accounts", "bads"]].sum()
+    assert sums.to_numpy().tolist() == expected.to_numpy().tolist()
 
 
 def test_vintages_of_nothing_and_of_repeated_accounts(caplog):
@@ -101,7 +100,7 @@ def test_where_curves_flatten():
     assert flat_from(curves([0.0] * 20, 2_000)) is None
     assert flat_from(curves([*hump[:18], *[0.01] * 12], 2_000)) is None
     # A steady rate never flattens, though few accounts make it ragged.
-    assert sum(flat_from(curves([0.004] * 30, 50, seed)) is not None for seed in range(40)) <= 2
+    assert sum(flat_from(curves([0.004] * 30, 50, seed)) is not None for seed in range(40)) == 0
 
 
 def assert_transitions(found, expected, noun):
@@ -124,7 +123,7 @@ def test_roll_rates_equal_pandas(seed, every, months, cut_short):
         history, "id", months=months, every=every, as_of="2024-10" * cut_short or None
     )
     assert_transitions(found, books.transitions(states, months, every, False), "state")
-    assert every or found["from_state"].map(names.index).is_monotonic_increasing
+    assert every or (order := list(map(names.index, found["from_state"]))) == sorted(order)
 
 
 @settings(max_examples=25)

@@ -6,7 +6,7 @@ from scipy.special import gammaincinv
 
 from scoresql.monitoring.groups import period_labels
 
-FLAT_SHARE = 0.25
+FLAT_SHARE = 0.1
 """Curves are flat once new bads come at under this share of their peak rate."""
 # One month's new bads are too few to go by.
 _SMOOTHING_MONTHS = 3
@@ -51,7 +51,7 @@ def by_cohort(vintages: pd.DataFrame) -> pd.DataFrame:
 
 
 def flat_from(vintages: pd.DataFrame) -> int | None:
-    """The first month on book after which new bads stay under a quarter of their peak rate.
+    """The first month on book after which new bads stay under a tenth of their peak rate.
 
     That must hold over the next three months, and with 95% confidence over all later ones together.
     """

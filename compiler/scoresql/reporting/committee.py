@@ -13,7 +13,7 @@ from scoresql.monitoring.summary import group_keys, labelled, transition_matrix
 from scoresql.monitoring.vintage_curves import by_band, by_cohort, flat_from, pooled_curve
 from scoresql.reporting.drawing import BAD, FULL, GOOD, GREY, INK, PALE, chart, clipped, grid, legend, plot
 
-_MOST_COLUMNS, _MOST_ROWS, _MOST_TICKS, _MOST_LABELS = 14, 30, 6, 12
+_MOST_COLUMNS, _MOST_TICKS, _MOST_LABELS = 14, 6, 12
 _LABEL_WIDTH = 2.4
 _AGE = LinearSegmentedColormap.from_list("age", [PALE, GOOD])
 _RISK = LinearSegmentedColormap.from_list("risk", [GOOD, "#9aa5b1", BAD])
@@ -23,7 +23,14 @@ _SHARE = LinearSegmentedColormap.from_list("share", ["#f3f6f9", "#7fa8d6"])
 def _rates(axes: Axes) -> None:
     axes.set_ylim(bottom=0)
     axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{share * 100:.4g}%")
+
+
+def _first(table: pd.DataFrame, most: int, figure: Figure) -> pd.DataFrame:
+    """As many rows as fit. The chart says if there are more."""
+    if len(table) > most:
+        figure.text(0.005, 0.995, f"The first {most} of {len(table):,}", color=GREY, size=7, va="top")
+    return table[:most]
 
 
 def _months_on_book(axes: Axes, vintages: pd.DataFrame) -> None:
@@ -56,7 +63,7 @@ def bands(vintages: pd.DataFrame) -> Figure:
     figure, axes = plot("Months on book", "Cumulative bad rate")
     box = axes.get_position()
     axes.set_position((box.x0, box.y0, box.width * 0.72, box.height))
-    curves = by_band(vintages)[:_MOST_LABELS]
+    curves = _first(by_band(vintages), _MOST_LABELS, figure)
     colours = _RISK(np.linspace(0, 1, len(curves)))
     lines = [axes.plot(curve, color=c)[0] for (_, curve), c in zip(curves.iterrows(), colours, strict=True)]
     _months_on_book(axes, vintages)
@@ -71,8 +78,8 @@ def bands(vintages: pd.DataFrame) -> Figure:
 def transitions(moves: pd.DataFrame) -> Figure:
     """From `roll_rates` or `migration`, with all periods taken together."""
     shares, rows = transition_matrix(moves.drop(columns=group_keys(moves)))
-    shares = shares.iloc[:_MOST_COLUMNS, :_MOST_COLUMNS]
-    figure, axes = grid(len(shares), 0.28)
+    figure, axes = grid(min(len(shares), _MOST_COLUMNS), 0.28)
+    shares = _first(shares.T, _MOST_COLUMNS, figure).T[:_MOST_COLUMNS]
     left = 2.2
     width = min(1.0, (FULL - left) / len(shares.columns))
     edges = left + width * np.arange(len(shares.columns) + 1)
@@ -123,7 +130,6 @@ def overrides(decisions: pd.DataFrame) -> Figure:
 @chart
 def bin_bad_rates(bins: pd.DataFrame) -> Figure:
     """From one feature's rows of `monitor(bins=True, target=...)`, with no period or segment."""
-    bins = bins[:_MOST_ROWS]
     return _shares_and_bad_rates(list(bins["bin"]), bins, "actual_share", "Share of rows", PALE)
 
 
