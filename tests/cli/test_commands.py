@@ -163,8 +163,8 @@ def test_every_command_that_reads_files_offers_every_option_for_them():
     commands = typer.main.get_command(app).commands.values()
     offers = [{parameter.name for parameter in command.params} for command in commands]
     wanted = {field.name for field in dataclasses.fields(scoresql.ReadOptions)} - {"dates"}
-    readers = [names for names in offers if names & {"data", "accounts"}]
-    assert len(readers) == 18 and all(wanted <= names for names in readers)
+    readers = [names for names in offers if names & {"data", "accounts", "history"}]
+    assert len(readers) == 19 and all(wanted <= names for names in readers)
 
 
 def test_reading_options_and_standard_input_reach_the_function(cli, folder, monkeypatch):

@@ -69,6 +69,17 @@ def test_at_the_window_vintages_count_what_label_does(seed, fixed):
     assert sums.to_numpy().tolist() == expected.to_numpy().tolist()
 
 
+def test_fixed_dates_take_the_accounts_own_bands():
+    accounts, history = book(1, 60)
+    fixed = LabelRules(key="id", on="2024-04", kind="behaviour")
+    dated = accounts.set_column(1, "opened", [[date(2024, 4, 30)] * 60])
+    expected = scoresql.vintages(
+        dated, history, LabelRules(key="id", date="opened", kind="behaviour"), card=CARD
+    )
+    assert len(expected)
+    pd.testing.assert_frame_equal(scoresql.vintages(accounts, history, fixed, card=CARD), expected)
+
+
 def test_vintages_of_nothing_and_of_repeated_accounts(caplog):
     found = scoresql.vintages(ACCOUNTS[:0], HISTORY, OPENED, band="income")
     assert list(found) == ["cohort", "band", "months_on_book", "accounts", "bads", "bad_rate"]
@@ -76,6 +87,7 @@ def test_vintages_of_nothing_and_of_repeated_accounts(caplog):
     assert scoresql.vintages(ACCOUNTS, HISTORY[:0], OPENED).empty
     with pytest.raises(DataError, match="The key repeats"):
         scoresql.vintages(pa.concat_tables([ACCOUNTS] * 2), HISTORY, OPENED)
+    assert set(scoresql.vintages(ACCOUNTS, HISTORY, SNAPPED, SNAPSHOTS)["accounts"]) == {2}
     assert set(scoresql.vintages(ACCOUNTS, HISTORY, SNAPPED, SNAPSHOTS, band="bureau")["band"]) == {1, 3}
 
 

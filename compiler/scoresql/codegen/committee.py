@@ -50,14 +50,14 @@ class Vintages:
     def sql(self, accounts: Relation, history: Relation, snapshots: Relation | None) -> Sql:
         """Bands are read from the snapshots if there are any, and otherwise from the accounts."""
         rules, writer = self.rules, accounts.writer
-        rules.check_snapshots(bool(snapshots))
-        kept = [rules.key, *filter(None, [rules.snapshot_date or rules.date])]
-        rows, band, bands = self.banding.apply(snapshots or accounts, kept)
-        tables = (accounts, history, rows) if snapshots else (rows, history, None)
+        date = rules.snapshot_date or rules.date
+        banded, band, bands = self.banding.apply(snapshots or accounts, [rules.key, *filter(None, [date])])
         return render(
             "vintages",
-            **history_context(rules, *tables),
-            band=band and Selected(band, Sql("band_key")),
+            **history_context(rules, accounts, history, snapshots),
+            banded=banded,
+            banded_at=date and utc_time(banded, date),
+            band=band,
             bands=bands,
             cohort=replace(self.horizon, every=self.horizon.every or "month").period(writer, "observed"),
             month_of=lambda time: writer.transpiled(MONTH_NUMBER, x=Sql(time)),
