@@ -138,10 +138,18 @@ class Packs:
     ) -> Sql:
         """Rows of (the keys `by`, outcome if any, pack, code, rows, weight and squared weight if any).
 
-        `scores` are the lowest and the highest score of the rows to count, if not all are.
+        `scores` are the lowest and the highest score of the rows to count, if not all are. On a segmented
+        card, the keys `by` are followed by `segment_index`.
         """
-        keys = [key.name for key in by] + ([Sql("is_bad")] if source.outcome else [])
-        steps = self.steps(source, [*by, *source.sample_columns])
+        keys, steps = [key.name for key in by], self.steps(source, [*by, *source.sample_columns])
+        if by and self.card.segments:
+            slot, packed = self.slots[-1], steps[-1].columns
+            place = self.writer.quotient(form("({0})", packed[slot.pack - 1].sql), slot.stride)
+            packed.append(
+                Selected(self.writer.remainder(form("({0})", place), slot.size), Sql("segment_index"))
+            )
+            keys.append(packed[-1].name)
+        keys += [Sql("is_bad")] if source.outcome else []
         ends = [self.card.units(score) - self.lowest for score in scores or ()]
         counted = render(
             "pack_counts",

@@ -116,7 +116,7 @@ def correlations(sample: SqlSample, rows: int) -> list[Correlation]:
         _scoring_woe(card) if has_woe else card.score_only, sample.relation, sample.carried, True
     )
     found = []
-    for segment in dict.fromkeys(feature.segment for feature in card.features):
+    for segment in card.part_names:
         features = card.features_of(segment)
         strongest = sorted(features, key=lambda feature: -_range(feature))[:MOST_CORRELATED]
         if len(names := [feature.name for feature in features if feature in strongest]) > 1:

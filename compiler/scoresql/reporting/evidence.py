@@ -209,4 +209,4 @@ def _periods(counts: Stratum, grouping: Grouping) -> list[Period]:
     frame = pd.DataFrame({"period": pd.Series(values, dtype=counts.frame["period"].dtype), "part": parts})
     frame.attrs["every"] = grouping.every
     periods = [Period(label, part) for label, part in labelled(in_order(frame)).to_numpy()]
-    return [period for period in periods if period.counts.rows >= FEWEST_ROWS]
+    return [period for period in periods if period.counts.rows >= FEWEST_ROWS and period.counts.weight]

@@ -131,7 +131,7 @@ def _read(card: Card, path: PathLike) -> tuple[pd.DataFrame, _Kind]:
     if "chosen" in table:
         table["chosen"] = table["chosen"].astype(str).str.casefold() == "true"
     # A file keeps the order of bands and states only in the order of its rows.
-    ordered = [name for name in table if name.endswith(("band", "_state"))]
+    ordered = [name for name in table if str(name).endswith(("band", "_state"))]
     found = list(dict.fromkeys(value for name in ordered for value in table[name].dropna()))
     bands = [band.name for band in card.bands]
     found.sort(key=lambda value: bands.index(value) if value in bands else len(bands) + (value == NO_RECORD))

@@ -12,14 +12,13 @@ from scoresql.card.base import number_text, value_text
 from scoresql.codegen.writer import Sql
 from scoresql.errors import DataError
 from scoresql.reporting.counting import count_decisions
-from scoresql.reporting.figures import FEWEST_ROWS, Figures, outcomes, ratio
+from scoresql.reporting.figures import FEWEST_ROWS, Figures, outcomes
 from scoresql.sample.rows import SqlSample
 from scoresql.sample.strata import Stratum, among, count_by
 from scoresql.strategy.compare import DEFAULT_APPROVAL_RATE, approval_line
 from scoresql.support.metrics import Estimate, interval_columns
 
 SMALL_GROUPS = "(smaller groups together)"
-BASE_POINTS = "(segments' base points)"
 _MOST_GROUPS = 60
 # Among smaller groups, the highest approval rate would be a matter of luck.
 _REFERENCE_SHARE = 0.05
@@ -113,7 +112,7 @@ def _figures(counts: Stratum, approved: float) -> dict[str, float]:
     return {
         "row_count": counts.rows,
         "sample_size": counts.between([]).size,
-        "approval_rate": float(ratio(np.array(approved), counts.counts.rows.sum())),
+        "approval_rate": approved / (counts.weight or math.nan),
         "mean_score": counts.mean_score,
         **(of_outcomes if figures.rows >= FEWEST_ROWS else dict.fromkeys(of_outcomes, math.nan)),
     }
@@ -141,10 +140,8 @@ def _against(groups: pd.DataFrame, reference: "pd.Series[Any]") -> pd.DataFrame:
 
 
 def _mean_points(counts: Stratum) -> dict[str, float]:
-    """A feature gives no points to the rows of a segment that does not use it."""
+    """A feature gives no points to the rows of a segment that lacks it. (segment) is the base points."""
     points: defaultdict[str, float] = defaultdict(float)
-    for feature, cells in zip(counts.card.features, counts.bins, strict=True):
+    for feature, cells in zip(counts.packs.features, counts.all_bins, strict=True):
         points[feature.name] += float(cells.weights.rows @ [bin.points or 0 for bin in feature.bins])
-    for part in counts.parts if counts.card.segments else ():
-        points[BASE_POINTS] += part.card.base_points * part.counts.rows.sum()
-    return {name: each / (counts.counts.rows.sum() or math.nan) for name, each in points.items()}
+    return {name: each / (counts.weight or math.nan) for name, each in points.items()}

@@ -179,16 +179,17 @@ def stability(counts: Stratum) -> pd.DataFrame:
     card = counts.card
     assert card.score_baseline
     size, deciles = card.score_baseline.sample_size, score_feature(card)
+    sizes = {each.name: each.score_baseline.sample_size for each in card.segments if each.score_baseline}
     shift = counts.mean_score - card.score_baseline.mean
     rows = [_psi(deciles, counts.between(deciles.cuts), size) | {"points_shift": shift}]
-    for feature, cells in zip(card.features, counts.bins, strict=True):
+    for feature, cells in zip(counts.packs.features, counts.all_bins, strict=True):
         if not cells.weights.rows.any():
             continue
         before, now = (
             mean_points(feature, each, 12) for each in (feature.counts, cells.weights.rows.tolist())
         )
         shift = math.nan if before is None or now is None else now - before
-        rows.append(_psi(feature, cells, size * feature.count / deciles.count) | {"points_shift": shift})
+        rows.append(_psi(feature, cells, sizes.get(feature.segment or "", size)) | {"points_shift": shift})
     frame = pd.DataFrame(rows).astype({"points_shift": float})
     psi = frame["psi"]
     grades = [psi < WATCH, ~(frame["p_value"] <= SIGNIFICANCE), psi <= SHIFTED]

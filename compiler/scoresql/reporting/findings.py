@@ -168,8 +168,8 @@ def _performance(evidence: Evidence) -> Iterator[Finding]:
                 past = overtaken and sample.role is not Role.LATER
                 found.append((order, replace(finding, severity="low") if past else finding))
     found.sort(key=lambda each: (get_args(Severity).index(each[1].severity), each[0]))
-    topics = [finding.topic for _, finding in found]
-    yield from (finding for n, (_, finding) in enumerate(found) if finding.topic not in topics[:n])
+    topics = [finding.topic.replace("may have", "has") for _, finding in found]
+    yield from (finding for n, (_, finding) in enumerate(found) if topics.index(topics[n]) == n)
 
 
 def _fall(figures: Figures, development: Figures | None, where: str) -> Finding | None:
@@ -331,7 +331,7 @@ def _unseen(evidence: Evidence) -> Iterator[Finding]:
         elif share >= _UNSEEN_GROWTH * expected + _UNSEEN_SHARE:
             grown[feature.title] = share
     if refusing:
-        unscored = 1 - counts.scored.rows.sum() / counts.counts.rows.sum()
+        unscored = 1 - counts.scored.rows.sum() / counts.weight
         yield Finding(
             "Rows with no score",
             f"{unscored:.2%} of rows have a value of {listing(refusing, _MOST_NAMED)} that the card does not "

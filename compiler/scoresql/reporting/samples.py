@@ -270,7 +270,7 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
         parts, found = {Role.UNKNOWN: counts}, {Role.UNKNOWN: _recognised(counts, recorded)}
     samples = [_measured(parts[role], role, found[role], split) for role in parts]
     fewest = min(FEWEST_ROWS, *(each.rows for each in samples if each.figures.smaller_class), counts.rows)
-    samples = [each for each in samples if each.rows >= fewest]
+    samples = [each for each in samples if each.rows >= fewest and each.counts and each.counts.weight]
     absent = [each for each in recorded if each.role not in found.values()]
     return sorted([*absent, *samples], key=lambda each: each.role)
 

@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scoresql.card import Card
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.packs import Packs
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, form
 from scoresql.sample.counts import Counts, ScoreCounts, tally
 from scoresql.sample.rows import SqlSample, numbers
@@ -60,11 +60,13 @@ class Stratum:
 
     packs: Packs
     frame: pd.DataFrame
-    """The keys, and pack, code, bad, rows, weights and squares."""
+    """The keys, and segment, pack, code, bad, rows, weights and squares."""
+    segment: int | None = None
+    """The position of the one segment that it holds, if it is one of the `parts`."""
 
     @property
     def card(self) -> Card:
-        return self.packs.card
+        return self.packs.card if self.segment is None else self.packs.card.parts[self.segment]
 
     @classmethod
     def joined(cls, strata: Sequence["Stratum"]) -> "Stratum":
@@ -73,7 +75,7 @@ class Stratum:
     @property
     def parts(self) -> list["Stratum"]:
         """The rows of each segment, with that segment's own card."""
-        return [self]
+        return [replace(self.where("segment", [n]), segment=n) for n in range(len(self.card.parts))]
 
     @property
     def mean_score(self) -> float:
@@ -123,18 +125,28 @@ class Stratum:
         return cells.merged(np.searchsorted(edges, scores, "right"), len(edges) + 1)
 
     @property
+    def weight(self) -> float:
+        return float(self._scores[1].weights.rows.sum())
+
+    @property
     def rows(self) -> int:
         return int(self._scores[1].rows.rows.sum())
 
     @cached_property
+    def all_bins(self) -> list[Cells]:
+        """For each of `packs.features`, which end with the segment if the card has segments."""
+        pack, code, found = self._columns["pack"], self._columns["code"], []
+        rows = {number: np.flatnonzero(pack == number) for number in {slot.pack for slot in self.packs.slots}}
+        for feature, slot in zip(self.packs.features, self.packs.slots, strict=True):
+            indexes = code[rows[slot.pack]] // slot.stride % slot.size
+            own = indexes < len(feature.bins)
+            found.append(self._cells(rows[slot.pack][own], indexes[own], len(feature.bins)))
+        return found
+
+    @property
     def bins(self) -> list[Cells]:
-        """For each of the card's features."""
-        pack, code = self._columns["pack"], self._columns["code"]
-        own = {number: np.flatnonzero(pack == number) for number in {slot.pack for slot in self.packs.slots}}
-        return [
-            self._cells(own[slot.pack], code[own[slot.pack]] // slot.stride % len(each.bins), len(each.bins))
-            for each, slot in zip(self.card.features, self.packs.slots, strict=True)
-        ]
+        """For each feature of the whole card."""
+        return self.all_bins[: len(self.packs.card.features)]
 
 
 def among(keys: "pd.Series[Any]", values: Iterable[Any]) -> "pd.Series[bool]":
@@ -157,6 +169,7 @@ def count_by(sample: SqlSample, keys: Mapping[str, Sql]) -> Stratum:
         .to_pandas(integer_object_nulls=True, date_as_object=False)
         .assign(
             **{name: table[name].cast("int64").to_numpy() for name in ("pack", "code")},
+            segment=table["segment_index"].cast("int64").to_numpy() if sample.card.segments else 0,
             **dict(zip(["bad", *Cells.__annotations__], numbers(table.select(sums)), strict=True)),
         )
     )
