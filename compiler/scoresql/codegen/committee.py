@@ -10,7 +10,7 @@ from scoresql.card.policy import DECISIONS
 from scoresql.codegen.banding import Banding, Levels, band_number, result, scored
 from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
-from scoresql.codegen.dialects import MONTH_NUMBER, PERIOD_STARTS
+from scoresql.codegen.dialects import MONTH_NUMBER, PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.label import MOST_DAYS, MOST_MONTHS, History, LabelRules, check_whole, history_context
 from scoresql.codegen.periods import Grouping, days, utc_time
 from scoresql.codegen.relation import Relation
@@ -60,6 +60,9 @@ class Vintages:
             band=band,
             bands=bands,
             cohort=replace(self.horizon, every=self.horizon.every or "month").period(writer, "observed"),
+            month_start=writer.transpiled(
+                UTC_TIME, time=writer.transpiled(PERIOD_STARTS["month"], x=Sql("observed_at"))
+            ),
             month_of=lambda time: writer.transpiled(MONTH_NUMBER, x=Sql(time)),
             month_table=constants_sql([{"month_no": n} for n in range(int(self.horizon.months) + 1)], writer),
         )

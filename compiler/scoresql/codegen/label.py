@@ -44,12 +44,15 @@ class History:
         next_day = days(self.as_of)[1] + timedelta(1)
         return next_day.year * 12 + next_day.month - 1
 
-    def columns(self, source: Relation) -> list[Selected]:
+    def columns(self, source: Relation, times: bool = False) -> list[Selected]:
+        """`times` gives each row's time, `seen_at`, in place of its `month_number`, which takes longer."""
         writer = source.writer
         dpd = writer.transpiled(NUMBER, column=source.column(self.dpd))
+        time = utc_time(source, self.month)
+        month = Selected(writer.transpiled(MONTH_NUMBER, x=time), Sql("month_number"))
         return [
             Selected(source.column(self.key), Sql("account_key")),
-            Selected(writer.transpiled(MONTH_NUMBER, x=utc_time(source, self.month)), Sql("month_number")),
+            Selected(time, Sql("seen_at")) if times else month,
             # NaN would count as the worst arrears of all.
             Selected(form("CASE WHEN {0} THEN {1} END", writer.is_number(dpd), dpd), Sql("days_late")),
         ]
