@@ -9,6 +9,7 @@ from typing import Literal, Self
 from pydantic import model_validator
 
 from scoresql.card.base import Count, Flag, Frozen, Many, Name, Number, Text, Value, number_text, value_text
+from scoresql.errors import OptionError, listing
 from scoresql.support import cells
 from scoresql.support.kinds import ValueType as ValueType
 
@@ -17,7 +18,7 @@ MAX_CATEGORIES = 10_000
 
 BinKind = Literal["range", "category", "special", "other", "missing", "unseen"]
 Match = Literal["exact", "normalised"]
-PYTHON_TYPES = {"number": float, "text": str, "boolean": bool}
+PYTHON_TYPES: dict[str, type] = {"number": float, "text": str, "boolean": bool}
 
 
 class Bin(Frozen):
@@ -80,7 +81,7 @@ class Feature(Frozen):
     percent: cells.Percent | None = None
     """Where development values were percentages, whether the cuts take 13.5% as 13.5 or as 0.135."""
     whole: Flag = False
-    """Whether development values were all whole numbers. It only steers SQL towards a faster form."""
+    """Whether development values were all whole numbers."""
     coefficient: Number | None = None
     reason: Name | None = None
     """The reason code; the feature's name when None."""
@@ -206,6 +207,10 @@ class Feature(Frozen):
         """With a missing bin beside ranges or an other bin, nothing is left over."""
         return not self._takes_any_value or self.missing_index == self.unseen_index
 
+    @property
+    def can_give_no_score(self) -> bool:
+        return self.can_be_unseen and self.bins[self.unseen_index].points is None
+
     @cached_property
     def live_indexes(self) -> tuple[int, ...]:
         """The bins that some value can reach."""
@@ -256,6 +261,21 @@ class Feature(Frozen):
         lower = "(-inf" if bin.lower is None else opening + number_text(bin.lower)
         upper = "inf)" if bin.upper is None else number_text(bin.upper) + closing
         return f"{lower}, {upper}"
+
+    def find_bin(self, label: str) -> int:
+        """A bin by its printed label, by any one of its values, or as `missing` or `unseen`."""
+        labels = {self.label(bin): i for i, bin in enumerate(self.bins)}
+        labels |= {"missing": self.missing_index, "unseen": self.unseen_index}
+        for value, index in self.value_indexes.items():
+            labels.setdefault(_shown(value), index)
+        for known, index in labels.items():
+            if known == label or (self.ranges and known.replace(" ", "") == label.replace(" ", "")):
+                return index
+        if (index := self.text_index(label)) != self.other_index:
+            return index
+        raise OptionError(
+            f"The feature {self.name!r} has no bin {label!r}. Choose from {listing(labels, 15)}."
+        )
 
 
 def _shown(value: Value) -> str:
