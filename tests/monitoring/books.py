@@ -69,6 +69,20 @@ def decided(seed, rows=120):
     return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
 
 
+def applicants(seed, rows=120):
+    """`decided`, with the columns of the card DECIDING, which has a derived feature, segments and rules."""
+    rng, table = np.random.default_rng(seed), decided(seed, rows)
+    columns = {
+        "amount": rng.choice([2_000.0, 20_000.0, 40_000.0], rows),
+        "income": rng.choice([30_000.0, 90_000.0], rows),
+        "accounts": rng.integers(0, 14, rows),
+        "home": rng.choice(["own", "rent"], rows).tolist(),
+        "born": [date(year, 6, 1) for year in rng.choice([1980, 1990, 2000, 2010], rows).tolist()],
+        "applied": table["opened"],
+    }
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
+
+
 def tables():
     """The tables that `COMMANDS` read."""
     accounts, history = book(0, 60)

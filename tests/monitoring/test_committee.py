@@ -13,6 +13,7 @@ import scoresql
 from scoresql import LabelRules
 from scoresql.errors import CardError, DataError, OptionError
 from scoresql.monitoring.vintage_curves import flat_from
+from tests.decision_cards import DECIDING
 from tests.monitoring import books
 from tests.monitoring.books import CARD, band_of, book, decided, month_of
 from tests.monitoring.reference import find_bin, with_baseline
@@ -193,6 +194,22 @@ def test_overrides_equal_pandas(seed, grouped, weighted):
         ("approve", "decline", "high side"),
         ("decline", "approve", "low side"),
     }
+
+
+def test_a_card_with_segments_and_rules():
+    data, history = books.applicants(0), book(0, 120)[1]
+    scores = scoresql.score(DECIDING, data)
+    found = scoresql.overrides(DECIDING, data, "decision", "bad", period="applied")
+    assert dict(found.groupby("card_decision")["row_count"].sum()) == dict(scores["decision"].value_counts())
+    assert scores["decision"].nunique() == 3 and scores["rule"].nunique() > 1
+    known = found["outcome_count"].sum()
+    assert (found["mean_pd"] * found["outcome_count"]).sum() / known == pytest.approx(
+        scores["pd"][data["bad"].is_valid().to_pylist()].mean()
+    )
+    # Bands need none of the columns that only the rules read.
+    curves = scoresql.vintages(data.drop_columns(["born", "applied"]), history, OPENED, card=DECIDING)
+    expected = books.vintages(data, history, OPENED, scores["band"], "month", 60)
+    assert keyed(curves, ["cohort", "band", "months_on_book"], "accounts", "bads") == expected
 
 
 def test_the_spelling_of_decisions(caplog):

@@ -14,6 +14,7 @@ from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Writer
 from tests.cards import LOANS, card_of, ranges
+from tests.decision_cards import DECIDING
 from tests.monitoring import books
 from tests.monitoring.reference import applications, load, with_baseline
 from tests.monitoring.test_label import ACCOUNTS, HISTORY, OPENED, SNAPPED, SNAPSHOTS
@@ -134,6 +135,13 @@ def test_histories(compare, query, tables, options):
     accounts, history = books.book(0)
     sql = getattr(scoresql, f"{query}_sql")
     compare(lambda dialect: sql(dialect, *tables, **options), accounts=accounts, history=history)
+
+
+def test_overrides_of_rules(compare):
+    compare(
+        lambda dialect: scoresql.overrides_sql(DECIDING, dialect, "loans", "decision", "bad"),
+        loans=books.applicants(0, 60),
+    )
 
 
 def test_overrides(compare):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from scoresql.card import Card
-from scoresql.card.arguments import check_card
+from scoresql.card.arguments import Request, check_card
 from scoresql.codegen.packs import score_feature
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
@@ -53,7 +53,7 @@ class Banding:
         writer = source.writer
         if self.card is None:
             return source, source.column(self.column) if self.column else None, Levels(writer)
-        opening, rows = scored(self.card.replace(policy=None), source, {n: source.column(n) for n in kept})
+        opening, rows = scored(self.card.score_only, source, {n: source.column(n) for n in kept})
         return rows, band_number(rows, self.card), Levels(writer, self.names, opening)
 
 
@@ -83,7 +83,7 @@ def scored(card: Card, source: Relation, keep: Mapping[str, Sql]) -> tuple[Sql, 
     """The start of a query that scores `source`, and its rows, whose columns are the `keep` expressions."""
     writer = source.writer
     aliases = {name: f"scoresql_kept_{n}" for n, name in enumerate(keep, 1)}
-    query = scores_query(card, source, {aliases[name]: sql for name, sql in keep.items()}, False, 0)
+    query = scores_query(card, source, {aliases[name]: sql for name, sql in keep.items()}, Request())
     steps = query.sql(Gaps.as_ctes(Sql("applied")))
     opening = render(
         "scoring_steps", card=card, fingerprint=Sql(card.fingerprint), source=source, steps=steps

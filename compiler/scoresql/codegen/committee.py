@@ -8,12 +8,12 @@ from typing import Literal, get_args
 from scoresql.card import Card
 from scoresql.card.policy import DECISIONS
 from scoresql.codegen.banding import Banding, Levels, band_number, result, scored
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.dialects import MONTH_NUMBER, PERIOD_STARTS, UTC_TIME
 from scoresql.codegen.label import MOST_DAYS, MOST_MONTHS, History, LabelRules, check_whole, history_context
 from scoresql.codegen.periods import Grouping, days, utc_time
 from scoresql.codegen.relation import Relation
+from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, Writer, form, joined, render
 from scoresql.errors import CardError, OptionError, listing
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from scoresql.card import Card
+from scoresql.codegen.banding import rising_bands
 from scoresql.codegen.constants import constants_sql
-from scoresql.codegen.packs import Packs, score_feature
+from scoresql.codegen.packs import Packs
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.points import pd_sql
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.steps import Selected
 from scoresql.codegen.writer import Sql, form, render
-from scoresql.errors import CardError
 
 # A score stored as a 32-bit float is within this share of the true one.
 _FLOAT32_ERROR = 1e-7
@@ -23,17 +23,7 @@ def separation_sql(card: Card, source: Relation, grouping: Grouping) -> Sql:
 
 def bands_sql(card: Card, source: Relation, grouping: Grouping) -> Sql:
     """One SELECT that gives each group's predicted and observed bad rate by band, or else by decile."""
-    if card.policy:
-        cuts = [band.lower for band in reversed(card.policy.bands) if band.lower is not None]
-        names = [band.name for band in reversed(card.policy.bands)]
-    elif card.score_baseline:
-        deciles = score_feature(card)
-        cuts, names = list(deciles.cuts), [deciles.label(bin) for bin in deciles.ranges]
-    else:
-        raise CardError(
-            "The card has neither bands nor score deciles. Give it bands with `scoresql policy`, "
-            "or deciles with `scoresql baseline`."
-        )
+    cuts, names = rising_bands(card)
     writer, packs = source.writer, Packs(card, source.writer)
     table = constants_sql(
         [{"band_number": n, "band_name": writer.text(name)} for n, name in enumerate(names)], writer

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from scoresql.codegen.cases import Selected
 from scoresql.codegen.dialects import NUMBER
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.steps import Step
+from scoresql.codegen.steps import Selected, Step
 from scoresql.codegen.writer import Sql, form, render
 
 MOST_CUTOFFS = 1_000

@@ -88,7 +88,7 @@ def vintages(
 
 def _dated(dataset: Dataset, key: str, date: str | None, banding: Banding) -> Relation:
     """A table of accounts on dates, with what their bands are found from."""
-    wanted: dict[str, Need] = features_of(banding.card) if banding.card else {}
+    wanted: dict[str, Need] = features_of(banding.card.score_only) if banding.card else {}
     if banding.column:
         check_groups(dataset, [banding.column])
         wanted[banding.column] = "group"
@@ -211,7 +211,7 @@ def overrides(
     with open_data(data, db, read) as dataset:
         grouping, wanted = plan_groups(card, dataset, period, by, every)
         definition = Definition(target, bad_value, good_value, weight, card)
-        sample = sql_sample(card, dataset, definition, {decision: "stored", **wanted})
+        sample = sql_sample(card, dataset, definition, {decision: "stored", **wanted, **features_of(card)})
         step("Comparing the actual decisions with the card's")
         query = overrides_query(card, sample.relation, decisions.declined(sample.relation), grouping)
         frame = grouped_frame(sample.database.fetch(query), grouping)

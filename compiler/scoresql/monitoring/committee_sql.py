@@ -50,7 +50,10 @@ def vintages_sql(
     printing = Printing(Writer(dialect, case), {}, db)
     rules.check_snapshots(bool(snapshots))
     banded = _table(
-        printing, snapshots or accounts, [rules.key, rules.snapshot_date or rules.date, band], card
+        printing,
+        snapshots or accounts,
+        [rules.key, rules.snapshot_date or rules.date, band],
+        card and card.score_only,
     )
     arrears = _table(printing, history, [rules.key, rules.month, rules.dpd])
     if snapshots:
@@ -94,7 +97,13 @@ def migration_sql(
 ) -> str:
     """One SELECT that gives what `migration` does. `case` and `db` are as for `to_sql`."""
     query = Migration(key, date, start, end, Banding(card, band), Horizon(months, every))
-    return str(query.sql(_table(Printing(Writer(dialect, case), {}, db), source, [key, date, band], card)))
+    return str(
+        query.sql(
+            _table(
+                Printing(Writer(dialect, case), {}, db), source, [key, date, band], card and card.score_only
+            )
+        )
+    )
 
 
 @takes_card
