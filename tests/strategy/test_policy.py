@@ -124,7 +124,7 @@ def test_a_cutoff_baseline_follows_its_cutoff(card, book):
         ({"bands": [*BANDS, {"name": "other"}]}, "overlap"),
         ({"bands": BANDS[1:]}, "no band takes scores below 600"),
         ({"bands": [{"name": "a", "form": 1}]}, "Did you mean 'from'"),
-        ({"bands": [{"name": "a", "values": {"Score": 1}}]}, "name of another output"),
+        ({"bands": [{"name": "a", "values": {"Score": 1}}]}, "name of another result"),
         (
             {"bands": [{"name": "a", "from": 1, "values": {"x": 1}}, {"name": "b", "values": {"x": "1"}}]},
             "all numbers",

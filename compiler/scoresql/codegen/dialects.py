@@ -79,7 +79,7 @@ class Dialect:
     """Whether a condition can be selected as a value."""
     has_infinity: bool = True
     float32: Literal["printed", "rounded", "absent"] = "printed"
-    """Whether a 32-bit float, cast to text, is its shortest decimal or a rounded one, if there is such a type."""
+    """Whether a 32-bit float, cast to text, is its shortest decimal or a rounded one, if there are any."""
     greatest: str = "GREATEST"
     """sqlglot would wrap it in tests for NULL, which our arguments never are."""
     least: str = "LEAST"

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
-from scoresql.card import DECISIONS, Band, Card, Policy, Rule, Value
+from scoresql.card import DECISIONS, Band, Card, Feature, Policy, Rule, Value
 from scoresql.card.arguments import takes_card
 from scoresql.card.assembly import with_expressions
 from scoresql.card.base import Many, Name, Number, Text
@@ -204,9 +204,8 @@ def _by_score(card: Card, band: _Band) -> _Band:
         raise OptionError(f"The band {band.name!r} has both `from` and `max_pd`. Give it only one.")
     if not card.scale:
         raise OptionError(f"The band {band.name!r} has a max_pd, but the card has no scale. Give it `from`.")
-    return _Band(
-        **band.model_dump(by_alias=True) | {"from": card.scale.lowest_score(band.max_pd, card.decimals)}
-    )
+    lower = card.scale.lowest_score(band.max_pd, card.decimals)
+    return _Band.model_validate(band.model_dump(by_alias=True) | {"from": lower})
 
 
 def _bands(given: Sequence[_Band]) -> tuple[Band, ...]:
@@ -252,7 +251,8 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason], rules: Sequence[
             # The feature's wording, such as "too high", would be false of a value that was not recognised.
             bins = [b if b.reason == feature.unseen_reason else b.replace(reason=None) for b in feature.bins]
             for label, own in reason.bins.items():
-                index = feature.find_bin(label)
+                if (index := _own_bin(card, feature, label)) is None:
+                    continue
                 bins[index] = bins[index].replace(reason=(code := own.code or f"{feature.name} {label}"))
                 word(code, own.text)
             feature = feature.replace(reason=reason.code, bins=bins)
@@ -260,6 +260,19 @@ def _with_wording(card: Card, given: dict[str, _FeatureReason], rules: Sequence[
     card = card.replace(features=features)
     wording = {code: (wording | said)[code] for code in card.reason_codes if code in wording or code in said}
     return card.replace(reasons=card.reasons.replace(wording=wording))
+
+
+def _own_bin(card: Card, feature: Feature, label: str) -> int | None:
+    """Segments bin a feature differently, so a label need be found in only one of them."""
+    found, errors = {}, []
+    for each in (each for each in card.features if each.name == feature.name):
+        try:
+            found[each.segment] = each.find_bin(label)
+        except OptionError as error:
+            errors.append(error)
+    if not found:
+        raise errors[0]
+    return found.get(feature.segment)
 
 
 def _with_baselines(card: Card, earlier: Card, asked: _Reasons, at_cutoff: Callable[[float], Card]) -> Card:
