@@ -145,9 +145,8 @@ class Packs:
         if by and self.card.segments:
             slot, packed = self.slots[-1], steps[-1].columns
             place = self.writer.quotient(form("({0})", packed[slot.pack - 1].sql), slot.stride)
-            packed.append(
-                Selected(self.writer.remainder(form("({0})", place), slot.size), Sql("segment_index"))
-            )
+            index = self.writer.remainder(form("({0})", place), slot.size)
+            packed.append(Selected(index, Sql("segment_index")))
             keys.append(packed[-1].name)
         keys += [Sql("is_bad")] if source.outcome else []
         ends = [self.card.units(score) - self.lowest for score in scores or ()]

@@ -29,7 +29,7 @@ def plan_groups(
 ) -> tuple[Grouping, dict[str, Need]]:
     """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
-    features = card.feature_names if card else ()
+    features = card.needs if card else ()
     dataset.stored([*features, *grouping.names])
     needs: dict[str, Need] = dict.fromkeys(grouping.names, "group")
     if period and not every and (period in features or not _holds_dates(dataset, period)):

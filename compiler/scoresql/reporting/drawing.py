@@ -23,6 +23,7 @@ HALF, FULL = 4.7, 9.6
 """Widths in inches."""
 
 _SIZE = 9
+_LEGEND_LETTERS = 34
 _STYLE = {
     # Text stays text, so that the browser finds the glyphs of any script. A dollar sign is no formula.
     "svg.fonttype": "none",
@@ -82,9 +83,12 @@ def plot(x_label: str, y_label: str, height: float = 2.9) -> tuple[Figure, Axes]
 
 
 def legend(axes: Axes) -> None:
+    long = sum(map(len, axes.get_legend_handles_labels()[1])) > _LEGEND_LETTERS
     axes.legend(
         loc="lower left",
-        bbox_to_anchor=(0, 1),
+        bbox_to_anchor=(-0.15 if long else 0, 1),
+        fontsize=_SIZE - long,
+        labelspacing=0.1,
         ncols=3,
         borderaxespad=0.2,
         columnspacing=1.2,

@@ -221,14 +221,15 @@ def _calibration(figures: Figures, where: str) -> Finding | None:
 
 def _segments(evidence: Evidence) -> Iterator[Finding]:
     """A segment's faults can cancel out in the whole, or be too small a part of it to show."""
-    overall = {finding.topic for finding in _performance(evidence) if finding.severity != "low"}
     sample, development = evidence.current, evidence.development
+    # A PD that is wrong for the whole need not be reported for each segment too.
+    overall = _calibration(sample.figures, "")
     for n, segment in enumerate(evidence.card.segments):
         before = development.segments[n] if development and sample.is_independent else None
         if figures := sample.segments[n]:
             where = f"in the segment {segment.name!r} {sample.where}"
             for finding in (_fall(figures, before, where), _calibration(figures, where)):
-                if finding and finding.severity != "low" and finding.topic not in overall:
+                if finding and finding.severity != "low" and finding.topic != (overall and overall.topic):
                     yield replace(finding, topic=f"{finding.topic} in a segment", severity="medium")
 
 

@@ -21,7 +21,8 @@ from scoresql.reporting.figures import ratio, stability
 from scoresql.sample.counts import Counts
 
 MOST_ROWS, MOST_PERIODS = 30, 18
-LABEL_WIDTH = 2.9
+_LABEL_WIDTH = 2.9
+_ROOMY_PERIODS = 12
 
 _HEAT = LinearSegmentedColormap.from_list(
     "psi",
@@ -83,7 +84,7 @@ def feature_bins(evidence: Evidence, feature: Feature) -> Figure:
     shown = shown_bins(feature, counts)
     bins, shares = [feature.bins[index] for index in shown], ratio(counts.rows, counts.rows.sum())[shown]
     figure, axes = grid(len(bins), 0.21)
-    _labels(axes, [bin_label(feature, bin) for bin in bins], LABEL_WIDTH)
+    _labels(axes, [bin_label(feature, bin) for bin in bins], _LABEL_WIDTH)
 
     rows = (counts.goods + counts.bads + counts.unknown)[shown]
     axes.text(3.75, -0.8, "Weight" if evidence.definition.weight else "Rows", color=GREY, ha="right")
@@ -123,6 +124,7 @@ def reasons(evidence: Evidence) -> Figure:
 @chart
 def psi(evidence: Evidence) -> Figure:
     """The score, then the features that have moved most. Each cell has the PSI over the shift in points."""
+    card = evidence.card
     columns = {period.label: period.stability for period in (evidence.periods or [])[-MOST_PERIODS:]}
     columns = columns or {sample.name: stability(counts) for sample, counts in evidence.measured}
     frame = pd.concat([each.assign(period=label) for label, each in columns.items()])
@@ -130,13 +132,17 @@ def psi(evidence: Evidence) -> Figure:
     worst = frame[frame["feature"] != SCORE].groupby("feature", sort=False)["psi"].max()
     names = [SCORE, *worst.sort_values(ascending=False, kind="stable").index[:MOST_ROWS]]
     frame = frame[frame["feature"].isin(names)]
-    left = 2.1
+    left = 3.2 if len(periods) <= _ROOMY_PERIODS else 2.1
     width = min(1.9, (FULL - left - 0.3) / len(periods))
     slanted = any(clipped(period, width * 1.05) != period for period in periods)
     # Side by side where there is room, and else one above the other.
     stacked = width < 1.1
-    figure, axes = grid(len(names), 0.31 if stacked else 0.23, 0.75 if slanted else 0.3)
-    _labels(axes, names, left - 0.1)
+    figure, axes = grid(len(names), 0.31 if stacked or card.segments else 0.23, 0.75 if slanted else 0.3)
+    # A segment goes on a line of its own, where a long name cannot push it out.
+    lines = {each.title: [each.name, f"({each.segment})"] for each in card.features if each.segment}
+    for row, name in enumerate(names):
+        label = "\n".join(clipped(line, left - 0.1) for line in lines.get(name, [name]))
+        axes.text(left - 0.1, row, label, ha="right", va="center", size=8 if name in lines else 9)
     for column, period in enumerate(periods):
         middle = left + (column + 0.5) * width
         if slanted:

@@ -371,6 +371,7 @@ def _recorded_bins(card: Card, role: Role) -> list[Cells]:
         ):
             return []
         count, bads = np.array(pairs).T
-        counts = Counts((count - bads).clip(0), bads, 0 * count, 0 * count)
-        found.append(Cells(counts, counts, counts))
+        weights = np.array([(count - bads).clip(0), bads, 0 * count, 0 * count])
+        rows = Counts(*weights * performance.rows / performance.count)
+        found.append(Cells(rows, Counts(*weights), Counts(*weights)))
     return found

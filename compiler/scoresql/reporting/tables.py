@@ -102,11 +102,13 @@ def features(evidence: Evidence) -> list[Row]:
     """For each feature, its bins' figures in a column for each sample, and for each span of time."""
     card, spans, found = evidence.card, _spans(evidence), []
     in_spans = [reversals(card.features, span.counts.bins, len(spans)) for span in spans]
+    roles = {sample.role for sample, _ in evidence.measured}
+    columns = [sample for sample in evidence.samples if sample.counts or sample.role not in roles]
     for n, feature in enumerate(card.features):
         shown = shown_bins(feature, evidence.counts.bins[n].weights)
         by_sample = [
             _column(feature, each.name, each.bins[n], each.reversals[n] if each.counts else None)
-            for each in evidence.samples
+            for each in columns
             if each.bins
         ]
         by_span = [
@@ -143,9 +145,9 @@ def _spans(evidence: Evidence) -> list[Period]:
 
 
 def _column(feature: Feature, title: str, cells: Cells, reversed_pairs: Sequence[Reversal] | None) -> Row:
-    """`reversed_pairs` is None for a recorded sample, whose rows are not known apart from their weights."""
+    """`reversed_pairs` is None for a recorded sample, whose rows are only estimated from their weights."""
     counts, measured = cells.weights, reversed_pairs is not None
-    enough = np.where(measured & (cells.rows.known < FEWEST_OF_A_CLASS), np.nan, 1)
+    enough = np.where(cells.rows.known < FEWEST_OF_A_CLASS, np.nan, 1)
     return {
         "title": title,
         "rows": cells.rows.known,
