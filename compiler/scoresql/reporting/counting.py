@@ -6,23 +6,20 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 
-from scoresql.card import Card, Feature
+from scoresql.card import Bin, Card, Feature
 from scoresql.card.arguments import USUAL_REASONS
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.scores import scores_sql
 from scoresql.codegen.writer import Sql, form, joined
 from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.rows import SqlSample, numbers
-from scoresql.sample.strata import rows_where
 from scoresql.support.columns import as_numbers
 from scoresql.support.progress import step
 
 MOST_CORRELATED = 30
 """The features in one correlation matrix."""
-CORRELATED_ROWS = 100_000
-"""They give a correlation to two decimals, and each row costs a product for every pair of features."""
-FIRED, UNCHECKED = 1, 2
-"""A rule's condition is true, or NULL."""
+CORRELATED_ROWS = 30_000
+"""They give a correlation to about 0.01, and each row costs a product for every pair of features."""
 
 # With no bands, reasons are counted among this share of the lowest scores.
 _LOW_SHARE = 0.2
@@ -75,26 +72,23 @@ def _reason_counts(sample: SqlSample, below: float) -> pd.DataFrame:
 def count_decisions(sample: SqlSample, key: Sql) -> pd.DataFrame:
     """The weight of the rows by `key`, decision, the band's own decision and outcome, and by each rule.
 
-    A rule's column goes by its position, and holds FIRED, UNCHECKED or 0.
+    A rule's column goes by its position, and holds 1 where it fires, or NaN where it cannot be checked.
     """
     step("Counting decisions")
     card, writer = sample.card, sample.relation.writer
     assert card.policy
     # The result names only the first rule that fires, so each gets an output of its own.
-    hits = {
-        f"scoresql_rule_{n}": f"CASE WHEN ({rule.when}\n) THEN {FIRED} WHEN NOT ({rule.when}\n) THEN 0 "
-        f"ELSE {UNCHECKED} END"
-        for n, rule in enumerate(card.policy.rules)
-    }
+    hits = {f"scoresql_rule_{n}": rule.when for n, rule in enumerate(card.policy.rules)}
     flagging = card.replace(policy=card.policy.replace(outputs=hits))
     query = scores_sql(flagging, sample.relation, sample.carried | {"scoresql_key": key})
-    keys = ["scoresql_key", "decision", *(["band"] if card.bands else []), *hits]
-    table = sample.counts(query, [*map(writer.output, keys)])
-    frame: pd.DataFrame = table.rename_columns([*keys, "bad", "weight"]).to_pandas(integer_object_nulls=True)
-    frame["bad"], frame["weight"] = numbers(table.select([len(keys), len(keys) + 1]))
+    keys = ["scoresql_key", "decision", *(["band"] if card.bands else [])]
+    table = sample.counts(query, [*map(writer.output, [*keys, *hits])])
+    labels = table.select(range(len(keys))).rename_columns(["key", *keys[1:]])
+    frame: pd.DataFrame = labels.to_pandas(integer_object_nulls=True, date_as_object=False)
+    sums = numbers(table.select(range(len(keys), table.num_columns)))
     decisions = {band.name: band.decision for band in card.bands}
     frame["band"] = frame["band"].map(decisions).fillna("refer") if card.bands else "approve"
-    return frame.rename(columns={"scoresql_key": "key"} | {name: n for n, name in enumerate(hits)})
+    return frame.join(pd.DataFrame(np.column_stack(sums), columns=[*range(len(hits)), "bad", "weight"]))
 
 
 @dataclass(frozen=True)
@@ -133,21 +127,24 @@ def _range(feature: Feature) -> float:
 def _thinned(sample: SqlSample, share: float) -> SqlSample:
     """Rows from all through the table. Steps of a large prime keep clear of any cycle in their order."""
     relation = sample.relation
-    numbered = relation.writer.transpiled(
-        "(SELECT *, ROW_NUMBER() OVER (ORDER BY NULL) AS scoresql_row FROM $rows AS src)", rows=relation.sql
+    # The limit tells Postgres that the rows are few, or it spends many seconds on compiling the sums.
+    rows = relation.writer.transpiled(
+        "(SELECT * FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY NULL) AS scoresql_row FROM $rows AS src) "
+        "AS numbered WHERE scoresql_row * 618041 % 1000003 < $below LIMIT $most)",
+        rows=relation.sql,
+        below=round(share * 1_000_003),
+        most=CORRELATED_ROWS,
     )
-    chosen = relation.writer.transpiled(
-        "src.scoresql_row * 618041 % 1000003 < $most", most=round(share * 1_000_003)
-    )
-    return rows_where(replace(sample, relation=replace(relation, sql=numbered)), chosen)
+    return replace(sample, relation=replace(relation, sql=rows))
 
 
 def _scoring_woe(card: Card) -> Card:
     """A card whose points are its WOE, in small units."""
-    features = [
-        feature.replace(bins=[bin.replace(points=round((bin.woe or 0) * _WOE_UNITS)) for bin in feature.bins])
-        for feature in card.features
-    ]
+
+    def with_woe(bin: Bin) -> Bin:
+        return bin.replace(points=round((bin.woe or 0) * _WOE_UNITS) / 10**card.decimals)
+
+    features = [feature.replace(bins=[*map(with_woe, feature.bins)]) for feature in card.features]
     return card.replace(features=features, policy=None, scale=None)
 
 

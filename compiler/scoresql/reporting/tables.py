@@ -10,7 +10,6 @@ import pandas as pd
 from scoresql.card import Feature
 from scoresql.card.display import bin_label
 from scoresql.card.policy import DECISIONS
-from scoresql.reporting.counting import FIRED, UNCHECKED
 from scoresql.reporting.evidence import Evidence, Period, together
 from scoresql.reporting.figures import (
     FEWEST_OF_A_CLASS,
@@ -188,7 +187,7 @@ def rules(evidence: Evidence) -> list[Row]:
     frame, found = evidence.decisions, []
     latest, current = (frame[frame["key"].isin(each.keys)] for each in (evidence.latest, evidence.current))
     for n, rule in enumerate(evidence.card.policy.rules):
-        fired = frame[n] == FIRED
+        fired = frame[n] == 1
         stricter = frame["band"].map(DECISIONS.index) < DECISIONS.index(rule.decision)
         found.append(
             {
@@ -196,7 +195,7 @@ def rules(evidence: Evidence) -> list[Row]:
                 "hits": [
                     _rates(frame[frame["key"].isin(s.keys)], fired)["share"] for s, _ in evidence.measured
                 ],
-                "unchecked": _rates(latest, frame[n] == UNCHECKED)["share"],
+                "unchecked": _rates(latest, frame[n].isna())["share"],
                 "stricter": _rates(latest, fired & stricter)["share"],
                 "bad_rate": _rates(current, fired)["bad_rate"],
             }
