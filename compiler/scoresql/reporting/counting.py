@@ -130,7 +130,7 @@ def _thinned(sample: SqlSample, share: float) -> SqlSample:
     # The limit tells Postgres that the rows are few, or it spends many seconds on compiling the sums.
     rows = relation.writer.transpiled(
         "(SELECT * FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY NULL) AS scoresql_row FROM $rows AS src) "
-        "AS numbered WHERE scoresql_row * 618041 % 1000003 < $below LIMIT $most)",
+        "AS numbered WHERE CAST(scoresql_row AS BIGINT) * 618041 % 1000003 < $below LIMIT $most)",
         rows=relation.sql,
         below=round(share * 1_000_003),
         most=CORRELATED_ROWS,
