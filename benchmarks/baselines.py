@@ -79,18 +79,26 @@ def only_reading(card, source, dialect):
     return f"SELECT {', '.join(touches)} FROM {source}"
 
 
-def unpivoted_reasons(card, scored_with_points, count):
-    """Top reasons the usual way: a row for each applicant and feature, ranked by ROW_NUMBER."""
+def unpivoted_reasons(card, source, floats, dialect, count):
+    """Top reasons the usual way: B's points as a row for each applicant and feature, ranked by ROW_NUMBER.
+
+    It is spared the score, and the breaking of ties.
+    """
+    names = [f.name for f in card.features]
     gaps = ", ".join(
-        f"({n}, '{f.name}', {f.baseline:.0f} - {f.name}_points)" for n, f in enumerate(card.features)
+        f"{f.baseline:.0f} - {case_b(f, f.name, f.name in floats)} AS {f.name}" for f in card.features
     )
+    wide = f"(SELECT id, {gaps} FROM {source} {get_dialect(dialect).fence}) AS wide"
+    if dialect == "duckdb":
+        rows = f"{wide} UNPIVOT (gap FOR code IN ({', '.join(names)}))"
+    else:
+        listed = ", ".join(f"('{name}', {name})" for name in names)
+        rows = f"{wide}, LATERAL (VALUES {listed}) AS gaps (code, gap)"
     slots = ", ".join(
         f"MAX(CASE WHEN place = {n} AND gap > 0 THEN code END) AS reason_{n}" for n in range(1, count + 1)
     )
     return (
-        f"SELECT id, score, pd, n_unseen, {slots} FROM ("
-        "SELECT id, score, pd, n_unseen, code, gap, "
-        "ROW_NUMBER() OVER (PARTITION BY id ORDER BY gap DESC, n) AS place "
-        f"FROM ({scored_with_points}) AS scored, LATERAL (VALUES {gaps}) AS gaps (n, code, gap)"
-        f") AS ranked WHERE place <= {count} GROUP BY id, score, pd, n_unseen"
+        f"SELECT id, {slots} FROM (SELECT id, code, gap, "
+        f"ROW_NUMBER() OVER (PARTITION BY id ORDER BY gap DESC) AS place FROM {rows}"
+        f") AS ranked WHERE place <= {count} GROUP BY id"
     )

@@ -84,6 +84,12 @@ class Place:
         self.title, self.dialect, self.connection = title, dialect, connection
         self.source, self.rows, self.floats = source, rows, floats
 
+    def scores_sql(self, card, source=None, **options):
+        """Compiled for the table's own types, with its key."""
+        return scoresql.to_sql(
+            card, self.dialect, source or self.source, ["id"], db=self.connection, **options
+        )
+
     def best_times(self, queries, write, repeats):
         """Each query's best time, taking turns so that noise falls on all alike."""
         times = dict.fromkeys(queries, float("inf"))
@@ -99,7 +105,7 @@ class Place:
         return times
 
     def row(self, sql):
-        return self.connection.execute(sql).fetchone()
+        return self.connection.execute(sql).fetchall()[0]
 
 
 def duckdb_places(parquet, rows, folder):

@@ -67,6 +67,7 @@ def largest_expression(sql, dialect):
     """The most identifiers and constants in one expression, once each CTE that can be is inlined."""
     query, steps, largest = sqlglot.parse_one(sql, dialect), {}, 0
     for name, step in [*((cte.alias, cte.this) for cte in query.ctes), (None, query.copy())]:
+        has_own_with = bool(step.args.get("with_"))
         step.set("with_", None)
         known = {k: v for table in step.find_all(exp.Table) for k, v in steps.get(table.name, {}).items()}
 
@@ -77,8 +78,10 @@ def largest_expression(sql, dialect):
 
         roots = [each for node in step.find_all(exp.Select, exp.Tuple) for each in node.expressions]
         largest = max(largest, *map(size, roots))
-        inlined = isinstance(step, exp.Select) and not any(map(step.args.get, ["limit", "offset", "group"]))
-        if inlined:
+        inlined = isinstance(step, exp.Select) and not any(
+            map(step.args.get, ["limit", "offset", "group", "having"])
+        )
+        if inlined and not has_own_with:
             stars = known if step.is_star else {}
             steps[name] = stars | {column.alias_or_name: size(column) for column in step.expressions}
     return largest

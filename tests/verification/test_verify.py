@@ -6,7 +6,7 @@ import pytest
 import scoresql
 from scoresql.codegen.writer import Writer
 from scoresql.errors import OptionError
-from scoresql.verification import verify as verify_module
+from scoresql.verification import running
 from scoresql.verification.probes import make_probes
 from tests.cards import LOANS, neighbours
 
@@ -67,8 +67,8 @@ def test_tampering_outside_the_features_is_caught(database, old, new):
 
 
 def test_a_fault_in_the_compiler_would_be_caught(monkeypatch):
-    honest = verify_module.scores_sql
-    monkeypatch.setattr(verify_module, "scores_sql", lambda *args: honest(*args).replace("< 35", "<= 35"))
+    honest = running.scores_sql
+    monkeypatch.setattr(running, "scores_sql", lambda *args: honest(*args).replace("< 35", "<= 35"))
     outcome = scoresql.verify(LOANS, ROWS, key="id")
     assert str(outcome.mismatches[-1]) == "id 72, age = 35: age_points is 30 in Python but 5 in SQL"
 

@@ -40,6 +40,7 @@ DATE_NUMBER = "CAST(YEAR($x) AS INT) * 10000 + MONTH($x) * 100 + DAY($x)"
 DAYS_BETWEEN = "DATE_DIFF('day', $start, $end)"
 FLOOR = "FLOOR($double)"
 TRIMMED = "TRIM($text, ' ')"
+TRIMMED_COLUMN = "TRIM($column, ' ')"
 SUBSTRING = "SUBSTRING($text, $start, $length)"
 MONTHS_BEFORE = "$x - INTERVAL $months MONTH"
 CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
@@ -124,6 +125,8 @@ _DUCKDB = {
     SPELLING_POSITION: "LIST_POSITION([LOWER(URL_ENCODE(spelling)) FOR spelling IN [$items]], "
     "LOWER(URL_ENCODE(TRIM(REPLACE($x, CHR(160), ' '), ' '))))",
     ITEM: "[$items][$position]",
+    TRIMMED_COLUMN: "CASE WHEN $column LIKE ' %' OR $column LIKE '% '  -- TRIM is slow, and seldom needed.\n"
+    "     THEN TRIM($column, ' ') ELSE $column END",
     UTC_TIME: "CASE WHEN TYPEOF($time) = 'TIMESTAMP WITH TIME ZONE' "
     "THEN MAKE_TIMESTAMP(EPOCH_US(CAST($time AS TIMESTAMPTZ))) ELSE CAST($time AS TIMESTAMP) END",
 }

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from datetime import date
 
 from scoresql.card.expressions.scope import Scope
-from scoresql.card.expressions.tree import COMPARISONS, CONDITIONS, LARGEST, SMALLEST, Node
+from scoresql.card.expressions.tree import BLANKS, COMPARISONS, CONDITIONS, LARGEST, SMALLEST, Node
 from scoresql.codegen import dialects
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Reading, Relation
 from scoresql.codegen.steps import Arm, Select, in_place, written
 from scoresql.codegen.writer import Sql, form, joined
 from scoresql.errors import DataError
-from scoresql.support.cells import FLAGS, MISSING_TEXTS
+from scoresql.support.cells import FLAGS
 
 _TYPES = {"number": "DOUBLE", "text": "TEXT", "boolean": "INT"}
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3}
@@ -201,6 +201,8 @@ class Expressions:
         reading = source.reading(name, node.type)
         if reading.is_float32 and node.type == "number":
             reading = self._as_written(name)
+        if node.type == "text":
+            return self._text(name, Sql(reading.text), node.operator == "trim")
         value = places.read(Reading(reading.text, "text") if reading.text else reading, name)
         if node.type == "boolean":
             tested, words = writer.lowered(value) if reading.text else value, FLAGS if reading.text else None
@@ -214,10 +216,6 @@ class Expressions:
                 for n in (0, 1)
             ]
             return places.operand(arms, f"{name}_flag")
-        if node.type == "text":
-            text = writer.transpiled(dialects.TRIMMED, text=value) if node.operator == "trim" else value
-            filled = form("{0} NOT IN ({1})", writer.lowered(value), joined(map(writer.text, MISSING_TEXTS)))
-            return places.operand(form("CASE WHEN {0} THEN {1} END", filled, text), f"{name}_text")
         if not reading.may_be_nan:
             return value
         if node.operator == "limit":
@@ -227,6 +225,14 @@ class Expressions:
         return places.operand(
             form("CASE WHEN {0} THEN {1} END", writer.is_number(value), value), f"{name}_number"
         )
+
+    def _text(self, name: str, column: Sql, is_trimmed: bool) -> Sql:
+        writer, places = self._writer, self._places
+        reading = Reading(writer.transpiled(dialects.TRIMMED_COLUMN, column=column), "text")
+        trimmed = places.read(reading, f"{name}_trimmed")
+        filled = form("{0} NOT IN ({1})", trimmed, joined(map(writer.text, BLANKS)))
+        text = trimmed if is_trimmed else places.read(Reading(column, "text"), name)
+        return places.operand(form("CASE WHEN {0} THEN {1} END", filled, text), f"{name}_text")
 
     def _as_written(self, name: str) -> Reading:
         writer, source = self._writer, self._source

@@ -14,7 +14,7 @@ from scoresql.codegen.points import Points
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import scores_query
 from scoresql.codegen.steps import total, written
-from scoresql.codegen.writer import Sql, Writer, form, joined, render
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, render
 from scoresql.errors import OptionError, listing
 from scoresql.support.kinds import Kind
 
@@ -96,11 +96,15 @@ def function_sql(card: Card, writer: Writer, name: Sql, known: Mapping[str, Kind
     names = list(map(writer.quoted, stored.values()))
     # Postgres would take a name in the body for a column first.
     values = [form("${0}", n) if dialect.function == "atomic" else each for n, each in enumerate(names, 1)]
-    row = form("(SELECT {0})", joined(form("{0} AS {1}", *pair) for pair in zip(values, names, strict=True)))
-    source = Relation(writer, row, stored, kinds=kinds)
-    body = scores_query(
-        card, source, {}, request, () if dialect.function == "atomic" else stored.values()
-    ).sql()
+    # Elsewhere it is the parameter that hides a column of its name.
+    hidden = [] if dialect.function == "atomic" else list(stored.values())
+    aliases = Aliases(writer, hidden)
+    columns = {need: aliases.unquoted(f"{need}_value" if hidden else need) for need in stored}
+    row = joined(
+        form("{0} AS {1}", v, writer.quoted(c)) for v, c in zip(values, columns.values(), strict=True)
+    )
+    source = Relation(writer, form("(SELECT {0})", row), columns, kinds=kinds)
+    body = scores_query(card, source, {}, request, hidden).sql()
 
     def typed(name: Sql, type: str) -> Sql:
         return form("{0} {1}", name, writer.type(type))

@@ -286,9 +286,12 @@ class Aliases:
         self._taken = {name.casefold() for name in reserved}
 
     def new(self, wish: str) -> Sql:
+        return self._writer.quoted(self.unquoted(wish))
+
+    def unquoted(self, wish: str) -> str:
         name, attempt = self._writer.fitted(wish), 1
         while name.casefold() in self._taken or _STEP_NAME.fullmatch(name):
             attempt += 1
             name = self._writer.fitted(f"{wish}_{attempt}")
         self._taken.add(name.casefold())
-        return self._writer.quoted(name)
+        return name

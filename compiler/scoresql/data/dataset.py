@@ -145,7 +145,7 @@ class Dataset(ABC):
             aliases = Aliases(writer, reserved=selected)
             for name, conversion in converters.items():
                 alone = uses[stored[name]] == 1
-                converted[name] = sql_names[name] if alone else aliases.new(f"read_{len(converted)}")[1:-1]
+                converted[name] = sql_names[name] if alone else aliases.unquoted(f"read_{len(converted)}")
                 selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
                 kinds[name] = conversion.kind
             select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())

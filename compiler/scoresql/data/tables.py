@@ -10,7 +10,7 @@ from scoresql.data import conversions
 from scoresql.data.cell_sql import Cell
 from scoresql.data.conversions import Conversion
 from scoresql.data.dataset import Dataset, Needs
-from scoresql.errors import DataError
+from scoresql.errors import DatabaseError, DataError
 from scoresql.support.cells import MISSING_WORDS
 from scoresql.support.kinds import ColumnType
 from scoresql.support.names import match_columns
@@ -62,7 +62,10 @@ class Table(Scan):
         if not self.engine.writer.dialect.trusts_statistics:
             return False
         # Only DuckDB's own tables are known to be safe, and a view may read anything.
-        plan = str(self.engine.database.fetch(f"EXPLAIN (FORMAT JSON) FROM {self.sql}").column(1)[0])
+        try:
+            plan = str(self.engine.database.fetch(f"EXPLAIN (FORMAT JSON) FROM {self.sql}").column(1)[0])
+        except DatabaseError:
+            return True
         return bool(set(re.findall('"name": "([^"]*)"', plan)) - {"SEQ_SCAN", "PROJECTION", "FILTER"})
 
     def place(self, name: str, cell: str) -> str:

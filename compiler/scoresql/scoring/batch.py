@@ -12,6 +12,7 @@ from scoresql.scoring.binned import Binned, Part
 from scoresql.scoring.bins import Indexes
 from scoresql.scoring.decisions import Decisions
 from scoresql.support.columns import Column
+from scoresql.support.threads import each_of
 
 Units = NDArray[np.int64]
 
@@ -43,7 +44,9 @@ def total_units(card: Card, indexes: Sequence[Indexes]) -> tuple[Units, NDArray[
 
 def binned_units(binned: Binned) -> tuple[Units, NDArray[np.bool_]]:
     """The same for any card."""
-    totals, unscored = zip(*(total_units(part.card, part.indexes) for part in binned.parts), strict=True)
+    totals, unscored = zip(
+        *each_of(lambda part: total_units(part.card, part.indexes), binned.parts, binned.size), strict=True
+    )
     return binned.merged(totals), binned.merged(unscored)
 
 

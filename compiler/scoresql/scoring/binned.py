@@ -29,10 +29,10 @@ class Binned:
     def __init__(self, card: Card, columns: Mapping[str, Column]) -> None:
         self.card, self.evaluator = card, Evaluator(card.formulas.scope.derived, columns)
         self.size = self.evaluator.rows
-        self.values = {
-            name: self.evaluator.derived(name) if name in card.derived else columns[name]
-            for name in card.feature_names
-        }
+        names = list(card.feature_names)
+        derived = [name for name in names if name in card.derived]
+        found = dict(zip(derived, each_of(self.evaluator.derived, derived, self.size), strict=True))
+        self.values = {name: found[name] if name in found else columns[name] for name in names}
         """What each feature bins."""
         self.segments = first_true(
             [self.evaluator.truth(each).true for each in card.formulas.segments], self.size
@@ -40,9 +40,9 @@ class Binned:
         """Each row's position among the card's segments."""
         rows: list[Rows] = [np.flatnonzero(self.segments == n) for n in range(len(card.segments))]
         self.parts = [Part(part, own, []) for part, own in zip(card.parts, rows or [ALL_ROWS], strict=True)]
-        found = dict(zip(self.values, each_of(self._bin, list(self.values), self.size), strict=True))
+        binned = dict(zip(names, each_of(self._bin, names, self.size), strict=True))
         for position, part in enumerate(self.parts):
-            part.indexes.extend(found[feature.name][position] for feature in part.card.features)
+            part.indexes.extend(binned[feature.name][position] for feature in part.card.features)
 
     def _bin(self, name: str) -> dict[int, Indexes]:
         """The bins in each part that has this feature."""

@@ -12,7 +12,9 @@ from scoresql.card.policy import DECISIONS
 from scoresql.scoring.binned import Binned, first_true
 from scoresql.scoring.expressions import Mask, Texts
 from scoresql.support.columns import as_numbers
+from scoresql.support.threads import each_of
 
+_FEW_BANDS = 20
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
 
 
@@ -23,10 +25,9 @@ class Decisions:
         self, binned: Binned, units: NDArray[np.int64], unscored: Mask, scores: Mapping[str, pa.Array]
     ) -> None:
         self._card, self._evaluator = card, evaluator = binned.card, binned.evaluator
-        self.columns: list[pa.Array] = []
-        """The result's columns from `segment` to the last output."""
+        self._outputs: list[pa.Array] = []
         self._fired: list[Mask] = []
-        self._listed: dict[str, tuple[Sequence[Value | None], NDArray[np.integer]]] = {}
+        self._listed: dict[str, tuple[Sequence[Value | None], NDArray[np.integer], type]] = {}
         self._read = card.formulas.results
         for name in self._read & {"score", "pd"}:
             numbers = as_numbers(pa.chunked_array([scores[name]]), name)
@@ -38,7 +39,7 @@ class Decisions:
             return
         # From the bottom band up, and then no band.
         bands = policy.bands[::-1]
-        ranks = np.searchsorted([card.units(band.lower or 0) for band in bands[1:]], units, "right")
+        ranks = _ranks([card.units(band.lower or 0) for band in bands[1:]], units)
         ranks[unscored] = max(len(bands), 1)
         if bands:
             self._add("band", [*(band.name for band in bands), None], ranks)
@@ -51,13 +52,22 @@ class Decisions:
             column = evaluator.column(node).chunk(0)
             if node.type == "number":
                 column = pa.array(column.to_numpy(), from_pandas=True)
-            self.columns.append(column.cast(pa.string()) if node.type == "text" else column)
+            self._outputs.append(column.cast(pa.string()) if node.type == "text" else column)
+
+    @property
+    def columns(self) -> list[pa.Array]:
+        """The result's columns from `segment` to the last output."""
+
+        def column(name: str) -> pa.Array:
+            values, places, kind = self._listed[name]
+            return pa.array(values).cast(_ARROW_TYPES[kind]).take(places)
+
+        return [*each_of(column, list(self._listed), self._evaluator.rows), *self._outputs]
 
     def _add(
         self, name: str, values: Sequence[Value | None], places: NDArray[np.integer], kind: type = str
     ) -> None:
-        self._listed[name] = values, places
-        self.columns.append(pa.array(values).cast(_ARROW_TYPES[kind]).take(places))
+        self._listed[name] = values, places, kind
         if name in self._read and kind is str:
             self._evaluator.results[name] = Texts(
                 places, [each if isinstance(each, str) else None for each in values]
@@ -66,7 +76,7 @@ class Decisions:
             self._evaluator.results[name] = np.array(values, float).take(places)
 
     def _decide(self, policy: Policy, by_band: NDArray[np.int8]) -> None:
-        truths = list(map(self._evaluator.truth, self._card.formulas.rules))
+        truths = each_of(self._evaluator.truth, self._card.formulas.rules, len(by_band))
         for firing in policy.firings:
             true, false = truths[firing.position]
             self._fired.append(~(true | false) if firing.on_null else true)
@@ -81,7 +91,7 @@ class Decisions:
         found = np.zeros(self._evaluator.rows, bool)
         for column, group in zip(("decision", "band"), self._card.policy.groups(names), strict=True):
             if group:
-                values, places = self._listed[column]
+                values, places, _ = self._listed[column]
                 found |= np.array([value in group for value in values]).take(places)
         return found
 
@@ -97,6 +107,13 @@ class Decisions:
             top[1:, rows] = top[:-1, rows]
             top[0, rows] = code
         return top
+
+
+def _ranks(edges: Sequence[int], units: NDArray[np.int64]) -> NDArray[np.integer]:
+    """How many edges each score reaches. A binary search would mispredict a branch at every step."""
+    if len(edges) > _FEW_BANDS:
+        return np.searchsorted(edges, units, "right")
+    return first_true([units < edge for edge in edges], len(units))
 
 
 def _strictness(decisions: Sequence[str]) -> NDArray[np.int8]:

@@ -182,21 +182,17 @@ def _ranked(values: Sequence[Texts]) -> tuple[list[Floats], list[str]]:
 
 
 def _limited(numbers: Floats) -> Floats:
-    # Nearly every column is within the limits, and these passes find that out without making a copy.
-    if not np.ndim(numbers) or ((numbers > LARGEST) | (numbers < -LARGEST)).any() or _has_tiny(numbers):
-        sizes = np.abs(numbers)
-        return np.where(sizes > LARGEST, np.nan, np.where(sizes < SMALLEST, 0.0, numbers))
+    sizes = np.abs(numbers)
+    large, tiny = sizes > LARGEST, sizes < SMALLEST
+    # Nearly every column is within the limits, and needs no copy.
+    if large.any() or (tiny.any() and sizes[tiny].any()):
+        return np.where(large, np.nan, np.where(tiny, 0.0, numbers))
     return numbers
-
-
-def _has_tiny(numbers: Floats) -> bool:
-    return bool(((numbers < SMALLEST) & (numbers > -SMALLEST) & (numbers != 0)).any())
 
 
 def _quotient(dividend: Floats, divisor: Floats) -> Floats:
     quotient = np.asarray(dividend / divisor)
-    quotient[np.broadcast_to(divisor == 0, quotient.shape)] = np.nan
-    return quotient
+    return np.where(divisor == 0, np.nan, quotient) if (divisor == 0).any() else quotient
 
 
 def _calendar(days: Floats) -> tuple[Floats, Floats]:

@@ -7,8 +7,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any
 
-from scoresql.card.expressions.tree import LARGEST, SMALLEST, Node
-from scoresql.support.cells import MISSING_TEXTS, normalised
+from scoresql.card.expressions.tree import BLANKS, LARGEST, SMALLEST, Node
 
 Formula = Callable[[Mapping[Any, Any]], Any]
 """From the value of each name to the expression's. None is NULL. A result's name is `result_key`."""
@@ -20,7 +19,7 @@ OF_TEXT: dict[str, Callable[[str, Any], str]] = {
 
 
 def text_cell(text: str) -> str | None:
-    return None if normalised(text) in MISSING_TEXTS else text
+    return None if text.strip(" ") in BLANKS else text
 
 
 def result_key(name: str) -> tuple[str]:

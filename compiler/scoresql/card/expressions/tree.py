@@ -12,6 +12,8 @@ Type = Literal["number", "text", "boolean", "date"]
 
 LARGEST, SMALLEST = 1e30, 1e-30
 """Arithmetic takes a larger number as NULL, and a smaller one as 0. Some engines stop at an overflow."""
+BLANKS = ("", "NULL", "null", "\\N")
+"""How files write missing text. An expression reads these as NULL, with or without spaces round them."""
 PD_DECIMALS = 10
 """An expression reads the PD rounded to these, since engines differ in the last bit of EXP."""
 
