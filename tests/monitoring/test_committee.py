@@ -206,6 +206,10 @@ def test_a_card_with_segments_and_rules():
     assert (found["mean_pd"] * found["outcome_count"]).sum() / known == pytest.approx(
         scores["pd"][data["bad"].is_valid().to_pylist()].mean()
     )
+    bins = scoresql.monitor(DECIDING, data, bins=True, target="bad", baseline=data)
+    bads = bins.groupby("feature")["bads"].sum()
+    for segment, own in data["bad"].to_pandas().groupby(scores["segment"]):
+        assert {bads[feature.title] for feature in DECIDING.features_of(segment)} == {own.sum()}
     # Bands need none of the columns that only the rules read.
     curves = scoresql.vintages(data.drop_columns(["born", "applied"]), history, OPENED, card=DECIDING)
     expected = books.vintages(data, history, OPENED, scores["band"], "month", 60)

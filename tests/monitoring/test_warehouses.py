@@ -137,6 +137,18 @@ def test_histories(compare, query, tables, options):
     compare(lambda dialect: sql(dialect, *tables, **options), accounts=accounts, history=history)
 
 
+def test_vintages_take_the_months_of_zoned_times_in_utc(compare):
+    times = [
+        datetime(2026, month, day, hour, tzinfo=UTC)
+        for month, day, hour in [(1, 31, 23), (2, 1, 0), (3, 1, 1)]
+    ]
+    compare(
+        lambda dialect: scoresql.vintages_sql(dialect, "accounts", "history", OPENED),
+        accounts={"id": [1, 2], "opened": times[:2]},
+        history={"id": [1, 1, 1, 2, 2, 2], "month": times * 2, "dpd": [0, 0, 90, 90, 0, 90]},
+    )
+
+
 def test_overrides_of_rules(compare):
     compare(
         lambda dialect: scoresql.overrides_sql(DECIDING, dialect, "loans", "decision", "bad"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
@@ -71,13 +72,13 @@ def vintages(
     with open_engine(db, read) as engine:
         step("Reading the tables")
         banding = query.banding if snapshots is None else Banding()
-        opened = _dated(open_on(engine, accounts), rules.key, rules.date, banding)
+        opened = _read_dated(open_on(engine, accounts), rules.key, rules.date, banding)
         arrears, taken = read_history(open_on(engine, history), rules.history), None
         if snapshots is not None:
-            taken = _dated(open_on(engine, snapshots), rules.key, rules.snapshot_date, query.banding)
+            taken = _read_dated(open_on(engine, snapshots), rules.key, rules.snapshot_date, query.banding)
         step("Following each cohort")
         check_keys(engine.database, rules, opened, taken)
-        frame = grouped_frame(engine.database.fetch(query.sql(opened, arrears, taken)), Grouping(every=every))
+        frame = _dated_frame(engine.database.fetch(query.sql(opened, arrears, taken)), every)
         total = engine.database.fetch(form("SELECT COUNT(*) AS n FROM {0} AS src", opened.sql))[0][0].as_py()
     if card:
         frame = _in_order(frame, ["band"], query.banding.names)
@@ -86,7 +87,7 @@ def vintages(
     return frame
 
 
-def _dated(dataset: Dataset, key: str, date: str | None, banding: Banding) -> Relation:
+def _read_dated(dataset: Dataset, key: str, date: str | None, banding: Banding) -> Relation:
     """A table of accounts on dates, with what their bands are found from."""
     wanted: dict[str, Need] = features_of(banding.card.score_only) if banding.card else {}
     if banding.column:
@@ -94,6 +95,12 @@ def _dated(dataset: Dataset, key: str, date: str | None, banding: Banding) -> Re
         wanted[banding.column] = "group"
     wanted = {key: "label", **wanted}
     return dataset.relation({**wanted, date: "date"} if date else wanted)
+
+
+def _dated_frame(table: pa.Table, every: Months | None) -> pd.DataFrame:
+    """Some engines give dates as text."""
+    frame = grouped_frame(table, Grouping(every=every or "month"))
+    return frame.astype({name: "datetime64[ms]" for name in ("cohort", "period") if name in frame})
 
 
 def _in_order(frame: pd.DataFrame, columns: list[str], names: Sequence[str]) -> pd.DataFrame:
@@ -142,7 +149,7 @@ def roll_rates(
         table = dataset.engine.database.fetch(query.sql(relation))
     if not table.num_rows:
         warn(f"The history has no two months that are {months} apart. Check the dates and --months.")
-    frame = grouped_frame(table, Grouping(every=every or "month"))
+    frame = _dated_frame(table, every)
     return _in_order(frame, ["from_state", "to_state"], query.names)
 
 
@@ -169,13 +176,13 @@ def migration(
     """
     query = Migration(key, date, start, end, Banding(card, band), Horizon(months, every))
     with open_data(data, db, read) as dataset:
-        relation = _dated(dataset, key, date, query.banding)
+        relation = _read_dated(dataset, key, date, query.banding)
         step("Counting the moves between bands")
         table = dataset.engine.database.fetch(query.sql(relation))
     if not table.num_rows:
         lacking = f"rows in both {start} and {end}" if start else f"two months that are {months} apart"
         warn(f"The data does not have {lacking}. Check the dates.")
-    frame = grouped_frame(table, Grouping(every=every or "month"))
+    frame = _dated_frame(table, every)
     return _in_order(frame, ["from_band", "to_band"], query.banding.names)
 
 

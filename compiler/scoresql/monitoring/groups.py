@@ -29,8 +29,9 @@ def plan_groups(
 ) -> tuple[Grouping, dict[str, Need]]:
     """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
-    features = card.feature_names if card else ()
-    dataset.stored([*features, *grouping.names])
+    read = card.score_only.needs if card else {}
+    dataset.stored([*read, *grouping.names])
+    features = [name for name, need in read.items() if need.type != "date"]
     needs: dict[str, Need] = dict.fromkeys(grouping.names, "group")
     if period and not every and (period in features or not _holds_dates(dataset, period)):
         grouping = replace(grouping, every="value")
