@@ -125,6 +125,14 @@ def test_the_page_has_the_record(card, book):
     assert "edited after training" not in text
 
 
+def test_data_that_lacks_a_column_of_the_policy(card, book):
+    report = scoresql.report(card, book.drop(columns="late"), fairness="sex")
+    assert (
+        "lacks 'late'" in {each.topic: each.text for each in report.findings}["The policy was not measured"]
+    )
+    assert "arrears: decline when" in report.html and "those who score" in report.html
+
+
 def test_a_random_holdout_after_exclusions(book):
     card = scoresql.train(book, "bad", spec=SPEC | {"holdout": {"share": 0.3}})
     samples = scoresql.report(card, book).samples

@@ -114,6 +114,11 @@ def test_a_random_holdout_in_a_database_is_judged_by_the_record(book, first_year
     assert report.samples["fall_p"].isna().tolist() == [True, True, False, False]
 
 
+def test_later_rows_below_those_of_a_random_holdout(book, first_year):
+    rows = pd.concat([first_year, book.drop(first_year.index)])
+    assert names(scoresql.report(trained(first_year, {"share": 0.3}), rows, period="day"))[-1] == "Later data"
+
+
 def test_data_with_the_same_totals_is_not_the_development_sample(first_year):
     card = trained(first_year)
     assert names(scoresql.report(card, first_year)) == ["Development"]

@@ -12,7 +12,7 @@ from scoresql.card.base import number_text
 from scoresql.reporting.drawing import BAD, GOOD, GREY, INK, chart, clipped, legend, plot
 from scoresql.reporting.evidence import Evidence
 from scoresql.reporting.figures import outcomes
-from scoresql.reporting.samples import Role
+from scoresql.reporting.splitting import Role
 from scoresql.sample.counts import ScoreCounts
 from scoresql.support.metrics import Z_95
 

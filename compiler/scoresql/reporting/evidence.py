@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from scoresql.card import Card
+from scoresql.card import Card, Policy
 from scoresql.codegen.periods import RECENT_ROWS, Every, Grouping
 from scoresql.codegen.writer import form, joined
 from scoresql.data.dataset import Dataset, Need
@@ -19,12 +19,14 @@ from scoresql.monitoring.summary import in_order, labelled
 from scoresql.reporting.counting import Correlation, Declined, correlations, count_decisions, count_reasons
 from scoresql.reporting.fairness import Fairness, measure_fairness
 from scoresql.reporting.figures import FEWEST_ROWS, Figures, stability
-from scoresql.reporting.samples import HOLDOUT_TIME, Role, Sample, holdout_need, named_samples, split_rows
+from scoresql.reporting.samples import Sample, named_samples
+from scoresql.reporting.splitting import HOLDOUT_TIME, Role, holdout_need, split_rows
 from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.sample.strata import Stratum, count_by, rows_where
 from scoresql.strategy.cutoffs import cutoff_table
+from scoresql.support.names import folded
 from scoresql.verification.mismatches import Verification
 from scoresql.verification.verify import verified
 
@@ -66,6 +68,8 @@ class Evidence:
     """With the weight settled."""
     outcomes: Mapping[str, bool]
     """Whether each text of the target is bad."""
+    lacking: list[str]
+    """The columns that the policy reads and the data lacks. If there are any, only its bands are measured."""
     rows: int
     samples: list[Sample]
     current: Sample
@@ -149,7 +153,11 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
         others[HOLDOUT_TIME] = need
     needs |= {alias: need for alias, (_, need) in others.items()}
     renamed = {alias: column for alias, (column, _) in others.items()}
-    sample = sql_sample(card, dataset, request.definition, needs, renamed)
+    # Past loans often lack a column that only the policy reads, such as the result of a fraud check.
+    lacking = [name for name in card.needs if folded(name) not in map(folded, dataset.names)]
+    usable = card.replace(policy=Policy(bands=card.bands) if card.bands else None) if lacking else card
+    decides = card.policy and card.policy.decides and not lacking
+    sample = sql_sample(usable, dataset, request.definition, needs, renamed)
     split = split_rows(sample, dataset, needs, grouping.period)
     sample, rows = split.sample, sample.rows or 0
     keys = {"period": grouping.columns(sample.relation)[0].sql} if request.period else {}
@@ -168,9 +176,11 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
     assert latest.counts
     return Evidence(
         card=card,
+        # A folder's path does not belong in a file that is passed around.
         data_name="a table in memory" if dataset.title == IN_MEMORY else Path(dataset.title).name,
         definition=sample.definition,
         outcomes=sample.outcomes,
+        lacking=lacking,
         rows=counts.rows,
         samples=samples,
         current=current,
@@ -178,13 +188,13 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
         correlated=correlated,
         periods=periods,
         reasons=count_reasons(rows_of(latest), latest.counts.scored),
-        decisions=count_decisions(sample, split.role) if card.policy and card.policy.decides else None,
+        decisions=count_decisions(sample, split.role) if decides else None,
         correlations=correlations(rows_of(correlated), correlated.rows),
         fairness=[
             measure_fairness(rows_of(current), column, sample.relation.column(alias))
             for alias, column in groups.items()
         ],
-        verification=verified(card, dataset.engine, dataset if rows <= MOST_ROWS_VERIFIED else None),
+        verification=verified(usable, dataset.engine, dataset if rows <= MOST_ROWS_VERIFIED else None),
     )
 
 

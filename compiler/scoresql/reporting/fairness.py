@@ -83,12 +83,13 @@ def _approved(
     sample: SqlSample, key: Sql, counts: Stratum, members: dict[str, list[Any]]
 ) -> tuple[str, dict[str, float]]:
     card = sample.card
-    if card.policy and card.policy.decides:
+    line = approval_line(card)
+    if card.policy and (card.policy.rules or (card.policy.decides and line is None)):
         approved = count_decisions(sample, key).query("decision == 'approve'")
         return "those whose decision is to approve", {
             name: approved["weight"][among(approved["key"], values)].sum() for name, values in members.items()
         }
-    if (line := approval_line(card)) is None:
+    if line is None:
         line = counts.scored.quantile(1 - DEFAULT_APPROVAL_RATE)
         why = f"The card has no approval line, so this is the one for {DEFAULT_APPROVAL_RATE:.0%} of all rows"
     else:

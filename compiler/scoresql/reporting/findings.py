@@ -16,7 +16,7 @@ from scoresql.errors import OptionError, listing, rows_text, suggestion
 from scoresql.monitoring.summary import shortened
 from scoresql.reporting.evidence import FEWEST_BADS, Evidence
 from scoresql.reporting.figures import SIGNIFICANCE, Figures, feature_gini, ratio
-from scoresql.reporting.samples import Role
+from scoresql.reporting.splitting import Role
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI, Estimate
 
 Severity = Literal["high", "medium", "low"]
@@ -67,7 +67,7 @@ def find(evidence: Evidence, age: Sequence[Feature]) -> list[Finding]:
     found += [*_direction(evidence), *_leakage(evidence)]
     if not evidence.current.figures.gini.value < _REVERSED_GINI:
         found += [*_performance(evidence), *_segments(evidence), *_reversals(evidence)]
-    checks = (_drift, _fairness, _unseen, _bunching, _monotony)
+    checks = (_drift, _fairness, _unmeasured, _unseen, _bunching, _monotony)
     found += [finding for check in checks for finding in check(evidence)]
     return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
 
@@ -316,6 +316,17 @@ def _fairness(evidence: Evidence) -> Iterator[Finding]:
                 "See which features explain the gap, under Fairness.",
                 "medium",
             )
+
+
+def _unmeasured(evidence: Evidence) -> Iterator[Finding]:
+    if evidence.lacking:
+        yield Finding(
+            "The policy was not measured",
+            f"The data lacks {listing(evidence.lacking, _MOST_NAMED)}, so no figure or check here covers the "
+            "rules or the outputs.",
+            "Add what is lacking to the data.",
+            "medium",
+        )
 
 
 def _unseen(evidence: Evidence) -> Iterator[Finding]:
