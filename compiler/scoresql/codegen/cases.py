@@ -84,7 +84,9 @@ class Input:
             )
             for _, values, end in self._runs
         ]
-        return form("{0}\n", joined(lines, ""))
+        return form(
+            "  -- One search of this list is faster than a test for each category.{0}\n", joined(lines, "")
+        )
 
     @property
     def _is_number(self) -> Sql:

@@ -28,7 +28,7 @@ class Decisions:
                 Sql("results"), Sql("What rules and outputs read. The PD is rounded, to be alike everywhere.")
             ),
             Step(Sql("rules"), Sql("Whether each rule's condition holds. NULL refers."), reused=True),
-            Step(Sql("decision"), Sql("The strictest of the band's decision and the rules'."), reused=True),
+            Step(Sql("decision"), Sql("What later steps need to know of the decision."), reused=True),
         ]
         self._select_result, select_rule, self._select_decision = (s.selector(aliases) for s in self.steps)
         self.columns: dict[str, Value] = {}
@@ -113,7 +113,11 @@ class Decisions:
             # A NULL score or condition makes this test NULL, and so refers.
             clear = [form("NOT ({0})", self.fires(each)) for each in firings]
             arms.append(Arm(wrapped([self._reaches(card.approval_edge), *clear], " AND"), text("approve")))
-        return [*arms, Arm(None, text("refer"))] if arms else [Arm(Sql("1 = 1"), text("refer"))]
+        return (
+            [*arms, Arm(None, text("refer"), Sql("also where the score or a rule is NULL"))]
+            if arms
+            else [Arm(Sql("1 = 1"), text("refer"))]
+        )
 
     def is_among(self, names: Collection[str]) -> Sql:
         """Whether a row has one of these decisions or bands, as a test that may be repeated at no cost."""
@@ -125,10 +129,8 @@ class Decisions:
             tests.append(form("{0} IN ({1})", decision, joined(map(writer.text, decisions))))
         for above, band in zip([None, *card.bands], card.bands, strict=False):
             if band.name in bands:
-                ends = [
-                    self._reaches(band.lower),
-                    *([form("NOT {0}", self._reaches(above.lower))] if above else []),
-                ]
+                ends = [self._reaches(band.lower)] if band.lower is not None or not above else []
+                ends += [form("{0} < {1}", self._units, card.units(above.lower or 0))] if above else []
                 tests.append(form("({0})", joined(ends, " AND ")))
         flag = form("CASE WHEN {0} THEN 1 ELSE 0 END", joined(tests, " OR "))
         return form("{0} = 1", self._select_decision(flag, "needs_reasons"))

@@ -47,6 +47,7 @@ CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 # These have no portable form. They are used where a dialect has one, which is faster than the alternative.
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
+LARGEST = "a list of the $count largest of $items, largest first"
 ITEM = "the item of $items at $position; NULL for 0 and NULL"
 SHORT_DECIMAL = "$column with at most $places decimals, or else as the shortest decimal of its nearest double"
 
@@ -125,6 +126,7 @@ _DUCKDB = {
     SPELLING_POSITION: "LIST_POSITION([LOWER(URL_ENCODE(spelling)) FOR spelling IN [$items]], "
     "LOWER(URL_ENCODE(TRIM(REPLACE($x, CHR(160), ' '), ' '))))",
     ITEM: "[$items][$position]",
+    LARGEST: "LIST_AGGREGATE([$items], 'max', $count)",
     TRIMMED_COLUMN: "CASE WHEN $column LIKE ' %' OR $column LIKE '% '  -- TRIM is slow, and seldom needed.\n"
     "     THEN TRIM($column, ' ') ELSE $column END",
     UTC_TIME: "CASE WHEN TYPEOF($time) = 'TIMESTAMP WITH TIME ZONE' "

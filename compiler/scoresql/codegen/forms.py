@@ -113,6 +113,7 @@ def function_sql(card: Card, writer: Writer, name: Sql, known: Mapping[str, Kind
         "function",
         style=dialect.function,
         name=name,
+        is_temporary=name.startswith(f"{dialect.temporary_schema}."),
         parameters=[
             typed(n, _PARAMETER_TYPES[kinds[need]]) if is_typed else n
             for n, need in zip(names, stored, strict=True)

@@ -12,11 +12,11 @@ from itertools import zip_longest
 from scoresql.card import Feature
 from scoresql.codegen.cases import Input
 from scoresql.codegen.decisions import Decisions
-from scoresql.codegen.dialects import ITEM, SIGNED
+from scoresql.codegen.dialects import ITEM, LARGEST, SIGNED
 from scoresql.codegen.inputs import CardInputs
 from scoresql.codegen.points import Points
 from scoresql.codegen.steps import Arm, Select, Selected, Step, Value, total, written
-from scoresql.codegen.writer import Aliases, Sql, Writer, form, joined, render, wrapped
+from scoresql.codegen.writer import Aliases, Sql, Writer, form, indented, joined, render, wrapped
 
 _GREATEST_TERMS = 100
 
@@ -29,7 +29,9 @@ class ReasonSteps:
         codes, policy = self._card.reason_codes, self._card.policy
         self._slots = 10 ** len(str(len(codes)))
         self._digits = {code: len(codes) - position for position, code in enumerate(codes)}
-        self._ranked = [aliases.new(f"largest_key_{n}") for n in range(1, count + 1)]
+        self._count = count
+        self._ranked: list[Sql] = []
+        """The largest key, the next largest, and so on."""
         self._firings = policy.firings if policy else ()
         self._rule_gap = sum(max(map(abs, self._gaps(f))) for f in self._card.features) + 1
         self._is_wide = (self._rule_gap + len(self._firings)) * self._slots >= 2**31
@@ -37,9 +39,7 @@ class ReasonSteps:
 
     @property
     def _note(self) -> Sql:
-        pattern = (
-            "A reason's key is the points lost x {0} + a number for its code, so that no sort is needed."
-        )
+        pattern = "A reason's key is its points below the baseline x {0} + a number that stands for its code."
         return form(pattern, self._slots)
 
     def steps(
@@ -51,26 +51,49 @@ class ReasonSteps:
         decisions: Decisions,
     ) -> list[Step]:
         """The steps that rank the keys. `binning` adds to the step of the `points` columns."""
-        writer, keys = self._packing.writer, []
-
-        def add(step: Step, key: Value, name: str) -> None:
-            keys.append(self._aliases.new(f"{name}_key"))
-            step.columns.append(
-                Selected(self._if_wanted(writer.transpiled(SIGNED, integer=written(key))), keys[-1])
-            )
-
+        writer, features = self._packing.writer, self._paired_keys(inputs, points, binning)
+        rules = [
+            (name, written([*arms, Arm(None, Sql("0"))])) for name, arms in self._rule_keys(decisions).items()
+        ]
+        if writer.has(LARGEST):
+            items = form("\n  {0}\n", joined((indented(key, 2) for _, key in [*features, *rules]), ",\n  "))
+            largest = writer.transpiled(LARGEST, items=items, count=self._count)
+            largest = form("CASE WHEN {0} THEN {1} END", self._wanted, largest) if self._wanted else largest
+            column = self._keys.selector(self._aliases)(largest, "largest_keys")
+            self._ranked = [
+                form("GREATEST({0}[{1}], {2})", column, n + 1, self._slots) for n in range(self._count)
+            ]
+            return [self._keys]
+        # A key can share the step of the total, unless it needs the decision.
+        early = self._keys if self._wanted else summing
         if not self._wanted:
             summing.note = form("{0}\n  -- {1}", summing.note, self._note)
-        each_part = [self._feature_keys(part, points, binning) for part in inputs.parts]
-        # Segments share a column where they share a feature, and pair their other keys off.
-        shared = [name for name in each_part[0] if all(name in part for part in each_part)]
-        others = zip_longest(*([name for name in part if name not in shared] for part in each_part))
-        for names in [*([name] * len(each_part) for name in shared), *others]:
-            key = inputs.by_segment([part.get(n, Sql("0")) for part, n in zip(each_part, names, strict=True)])
-            add(self._keys if self._wanted else summing, key, "_or_".join(dict.fromkeys(filter(None, names))))
-        for code, arms in self._rule_keys(decisions).items():
-            add(self._keys, [*arms, Arm(None, Sql("0"))], code)
+        keys = []
+        for step, named in ((early, features), (self._keys, rules)):
+            for name, key in named:
+                keys.append(self._aliases.new(f"{name}_key"))
+                step.columns.append(
+                    Selected(self._if_wanted(writer.transpiled(SIGNED, integer=key)), keys[-1])
+                )
+        self._ranked = [self._aliases.new(f"largest_key_{n + 1}") for n in range(self._count)]
         return [self._keys, *self._ranking(keys)]
+
+    def _paired_keys(
+        self, inputs: CardInputs, points: Mapping[str, Sql], binning: Select
+    ) -> list[tuple[str, Sql]]:
+        """The features' keys, each with a name. Segments share a key, for the same code if they can."""
+        parts = [self._feature_keys(part, points, binning) for part in inputs.parts]
+        shared = [code for code in parts[0] if all(code in part for part in parts)]
+        others = zip_longest(*([code for code in part if code not in shared] for part in parts))
+        return [
+            (
+                "_or_".join(dict.fromkeys(filter(None, codes))),
+                written(
+                    inputs.by_segment([p.get(code, Sql("0")) for p, code in zip(parts, codes, strict=True)])
+                ),
+            )
+            for codes in [*([code] * len(parts) for code in shared), *others]
+        ]
 
     def _if_wanted(self, value: Sql) -> Sql:
         return form("CASE WHEN {0} THEN {1} ELSE 0 END", self._wanted, value) if self._wanted else value

@@ -42,7 +42,7 @@ Select = Callable[[Value, str], Sql]
 
 
 def written(value: Value) -> Sql:
-    """A CASE has a line for each arm. No constant holds a line break, so the lines can be indented."""
+    """A CASE has a line for each arm."""
     return macro("case", value) if isinstance(value, list) else value
 
 

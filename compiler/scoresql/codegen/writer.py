@@ -53,6 +53,11 @@ def joined(parts: Iterable[Sql | int], separator: str = ", ") -> Sql:
     return Sql(separator.join(str(_checked(part)) for part in parts))
 
 
+def indented(sql: Sql | int, width: int) -> Sql:
+    """With each line but the first moved right. A line break in a constant is CHR(10), so none changes."""
+    return Sql(str(_checked(sql)).replace("\n", "\n" + " " * width))
+
+
 def wrapped(terms: Sequence[Sql], separator: str, indent: int = 2) -> Sql:
     """Terms joined by an operator or a comma, a few to a line."""
     lines: list[list[Sql]] = []
@@ -75,10 +80,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals["margin"] = lambda width: Sql(" " * width)
     environment.filters["sql"] = Sql
-    # A line break in a constant is written as CHR(10), so this changes none.
-    environment.filters["indented"] = lambda sql, width: Sql(
-        str(_checked(sql)).replace("\n", "\n" + " " * width)
-    )
+    environment.filters["indented"] = indented
     return environment
 
 

@@ -14,7 +14,7 @@ from scoresql.support.cells import MISSING_TEXTS, NumberFormat, is_missing
 from scoresql.support.columns import Column, as_numbers, as_text, map_texts
 from scoresql.support.dates import DateOrder
 from scoresql.support.kinds import Kind
-from scoresql.warehouse.duck import DuckDB
+from scoresql.warehouse.duck import embedded
 
 
 class Unreadable(Exception):
@@ -144,13 +144,13 @@ class ToDate(Conversion):
     """Python asks DuckDB, since `dates.read_date` would be far too slow for a column of times."""
 
     order: DateOrder | None
-    database: DuckDB
     kind: Kind = "timestamp"
 
     def apply(self, column: Column, name: str) -> Column:
-        cell = Cell(Writer(self.database.dialect), Sql("cell"))
-        with self.database.lending(pa.table({"cell": column})) as rows:
-            (dates,) = self.database.fetch(f"SELECT {cell.date_or_null(self.order)} FROM {rows}").columns
+        # The call's own engine may be busy handing over the rows that these cells came from.
+        with embedded() as database, database.lending(pa.table({"cell": column})) as rows:
+            cell = Cell(Writer(database.dialect), Sql("cell"))
+            (dates,) = database.fetch(f"SELECT {cell.date_or_null(self.order)} FROM {rows}").columns
         for text in column.filter(dates.is_null()).unique().drop_null().to_pylist():
             if not is_missing(str(text)):
                 raise Unreadable(str(text))

@@ -276,7 +276,7 @@ class Dataset(ABC):
         return None if fractions[0].as_py() else conversions.ToCode()
 
     def _to_date(self, name: str) -> Conversion:
-        return conversions.ToDate(self.engine.read.dates or self._date_order(name), self.engine.embedded)
+        return conversions.ToDate(self.engine.read.dates or self._date_order(name))
 
     def _date_order(self, name: str) -> DateOrder | None:
         parts = ", ".join(f"CAST(REGEXP_EXTRACT(cell, $shape, {n}) AS INT) AS p{n}" for n in (1, 2, 3))

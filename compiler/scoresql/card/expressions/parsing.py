@@ -74,6 +74,9 @@ def _parse(text: str) -> exp.Expr:
         ) from None
     except RecursionError:
         raise _Refused(0, "it is nested too deeply. Make a part of it a derived feature.") from None
+    # sqlglot checks the arguments of every other function.
+    if empty := next((each for each in tree.find_all(exp.Floor) if not each.this), None):
+        raise _Refused(position(empty), "FLOOR needs a number. Give it one.")
     _check_depth(tree)
     return tree
 
