@@ -1,5 +1,6 @@
 import io
 
+import duckdb
 import pandas as pd
 import pyarrow.csv
 import pytest
@@ -69,6 +70,14 @@ def test_printed_sql_is_one_select_in_every_dialect(cli, words, name):
         code, out, err = cli(*COMMANDS[name].split(), "--dialect", dialect)
         assert code == 0, err
         assert [tree.key for tree in sqlglot.parse(out, dialect)] == ["select"]
+
+
+def test_a_result_never_replaces_the_file_behind_a_view(cli, words):
+    with duckdb.connect("risk.duckdb") as db:
+        db.execute("CREATE VIEW history AS FROM 'history.csv'")
+    command = [*COMMANDS["roll_rates"].split(), "--db", "duckdb:///risk.duckdb", "--replace", "-o"]
+    assert "the data itself" in cli(*command, "history.csv")[2]
+    assert cli(*command, "loans.csv")[0] == 0
 
 
 def test_cutoffs_of_a_column(cli, words):

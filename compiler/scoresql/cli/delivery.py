@@ -60,10 +60,10 @@ class Delivery:
 
     def check(self, *inputs: str | None) -> None:
         """Refuse a bad output file before any work."""
-        from scoresql.data.destination import Destination
+        from scoresql.data.destination import check_frame_file
 
         if self.output:
-            Destination(self.output, None, self.replace).check(inputs, self.db)
+            check_frame_file(self.output, self.replace, inputs, self.db)
 
     @property
     def is_readable(self) -> bool:

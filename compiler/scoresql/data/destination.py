@@ -10,7 +10,7 @@ from pathlib import Path
 
 from scoresql.data.engine import Engine
 from scoresql.data.files import local_files
-from scoresql.data.opening import open_data
+from scoresql.data.opening import open_data, open_engine
 from scoresql.data.options import Data, Db
 from scoresql.data.writing import Query, file_format, write_rows
 from scoresql.errors import OptionError, OutputError
@@ -45,13 +45,7 @@ class Destination:
         """Returns the number of rows, and the sum of the column `query.total_of`."""
         database, writer = engine.database, engine.writer
         if self.output is not None:
-            path = _path(self.output)
-            if (
-                engine.db is not None
-                and path.exists()
-                and any(map(path.samefile, database.files_read(query.sql)))
-            ):
-                raise _is_the_data(self.output)
+            _check_unread(self.output, engine, query.sql)
             with writing(self.output, self.replace) as draft:
                 return write_rows(database, query, draft)
         table = writer.table(str(self.into))
@@ -64,6 +58,21 @@ class Destination:
             )
         )
         return int(counts[0][0].as_py()), int(counts[1][0].as_py() or 0)
+
+
+def _check_unread(output: PathLike, engine: Engine, query: str) -> None:
+    """A database's view may read a file."""
+    path = _path(output)
+    if engine.db is not None and path.exists() and any(map(path.samefile, engine.database.files_read(query))):
+        raise _is_the_data(output)
+
+
+def check_frame_file(output: PathLike, replace: bool, inputs: Sequence[str | None], db: Db | None) -> None:
+    """Refuse a bad file for `write_frame`, which no longer knows what the result was made from."""
+    Destination(output, None, replace).check(inputs, db)
+    for table in filter(None, inputs) if db is not None and _path(output).exists() else ():
+        with open_engine(db) as engine:
+            _check_unread(output, engine, f"SELECT * FROM {engine.writer.table(table)}")
 
 
 def write_frame(frame: Data, output: PathLike, replace: bool, total_of: str) -> None:
