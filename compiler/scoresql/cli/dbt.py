@@ -4,9 +4,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import scoresql
+from scoresql.cli.delivery import report_dbt_files
 from scoresql.cli.options import (
     BadValue,
     By,
@@ -21,8 +20,6 @@ from scoresql.cli.options import (
     option,
     output_option,
 )
-from scoresql.cli.printing import print_text
-from scoresql.support.progress import inform
 
 
 def dbt(
@@ -67,11 +64,4 @@ def dbt(
     stale = scoresql.dbt(
         scoresql.load(card), output, dialect, name=name, check=check, replace=replace, **options
     )
-    if not stale:
-        inform("The dbt files are up to date.")
-        return
-    print_text("\n".join(map(str, stale)))
-    if check:
-        inform("These files are stale. Run the same command without --check.")
-        raise typer.Exit(1)
-    inform(f"Updated these files. Next, run: dbt build --select +{name}")
+    report_dbt_files(stale, check, name)
