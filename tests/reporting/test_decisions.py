@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import assume, given, settings
 from sklearn.metrics import roc_auc_score
 
 import scoresql
 from scoresql.reporting import tables
+from tests.decision_cards import decision_cards_with_rows
 from tests.reporting.test_page import Page
 
 SPEC = {
@@ -88,7 +90,7 @@ def test_figures_by_segment_and_rule(card, book, scored, database):
         each.topic == "Separation has fallen in a segment" and "'young'" in each.text
         for each in report.findings
     )
-    theirs = scoresql.monitor(card, book.query("month == 18"), explain=True)
+    theirs = scoresql.monitor(card, book.query("month == 18 and staff == 0"), explain=True)
     ours = found.periods[-1].stability.drop(columns="p_value")
     pd.testing.assert_frame_equal(ours, theirs[ours.columns], check_dtype=False, atol=1e-8)
 
@@ -107,6 +109,24 @@ def test_figures_by_segment_and_rule(card, book, scored, database):
     approved = (later["decision"] == "approve").groupby(later["sex"]).mean()
     assert groups["approval_rate"].to_dict() == pytest.approx(approved.to_dict())
     assert fairness.gaps.sum(axis="columns").to_dict() == pytest.approx(groups["score_gap"].to_dict())
+
+
+@settings(max_examples=3)
+@given(decision_cards_with_rows())
+def test_any_card_gets_the_segments_and_decisions_that_python_gives(case):
+    card, rows, _ = case
+    scores = scoresql.score(card, rows)
+    assume(scores["score"].notna().any())
+    both = pa.concat_tables(rows.append_column("outcome", [[bad] * len(rows)]) for bad in (0, 1))
+    report = scoresql.report(card, both, "outcome")
+    found = report._evidence
+    assert [part.rows / 2 for part in found.counts.parts[: len(card.segments)]] == [
+        (scores["segment"] == segment.name).sum() for segment in card.segments
+    ]
+    if "decision" in scores:
+        approved = tables.decisions(found)["Approved"][0]["share"]
+        assert approved == pytest.approx((scores["decision"] == "approve").mean())
+    assert report.html.count('class="feature"') == len(card.features)
 
 
 def test_the_page_has_the_record(card, book):

@@ -64,8 +64,8 @@ def test_any_card_gets_a_report_with_the_right_counts(card):
     assume(any(scoresql.score_one(card, row)["score"] is not None for row in rows))
     table = pa.Table.from_pylist([row | {"outcome": bad} for row in rows for bad in (0, 0, 1)])
     report = scoresql.report(card, table, "outcome")
-    bins = report._evidence.counts.bins
-    for feature, indexes, cells in zip(card.features, card_indexes(card, table), bins, strict=True):
+    bins, columns = report._evidence.counts.bins, {name: table[name] for name in card.needs}
+    for feature, indexes, cells in zip(card.features, card_indexes(card, columns), bins, strict=True):
         assert 3 * cells.weights.bads == pytest.approx(np.bincount(indexes, minlength=len(feature.bins)))
     assert report.html.count('class="feature"') == len(card.features)
 
