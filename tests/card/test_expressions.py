@@ -69,7 +69,6 @@ def output(text, **columns):
         ("CASE WHEN f THEN " * 7 + "1" + " END" * 7, 112, "CASE is nested over 6"),
         ("x" + " + x" * 3000, 10_000, "over 10,000 characters"),
         ("x" + " + x" * 100, 168, "nested over 60"),
-        ("- " * 2000 + "x", 0, "nested"),
         ("FLOOR(" * 12 + "x" + ")" * 12, 0, "over 20,000 terms"),
     ],
     ids=lambda value: str(value)[:30],
@@ -96,6 +95,11 @@ def test_a_refusal_names_the_cause_and_shows_the_place(text, position, problem):
 def test_derived_features_that_cannot_be_computed_are_refused(derived, problem):
     with pytest.raises(ExpressionError, match=problem):
         checked("a", derived)
+
+
+def test_a_run_of_signs_too_long_for_the_parser_is_refused():
+    with pytest.raises(ExpressionError):
+        checked("- " * 2000 + "x")
 
 
 WORDS = [

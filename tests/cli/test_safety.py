@@ -72,7 +72,7 @@ def test_a_misplaced_password_is_neither_shown_nor_stored(cli, folder, command, 
 
 @pytest.mark.parametrize("form", [["--db", "{}"], ["--db={}"]])
 def test_the_function_still_gets_the_password(cli, folder, monkeypatch, form):
-    monkeypatch.setattr(scoresql, "to_sql", lambda *args, db, case: str(db == SECRETS[0]))
+    monkeypatch.setattr(scoresql, "to_sql", lambda *args, db, **others: str(db == SECRETS[0]))
     options = [word.format(SECRETS[0]) for word in form]
     assert cli("sql", "card.json", "--dialect", "postgres", "--source", "t", *options)[1] == "True\n"
 

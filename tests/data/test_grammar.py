@@ -1,6 +1,7 @@
 """A cell means the same to `score_one`, to a whole column in Python, and to SQL."""
 
 import math
+from datetime import datetime
 
 import pyarrow as pa
 import pytest
@@ -9,9 +10,13 @@ from hypothesis import strategies as st
 
 import scoresql
 from scoresql import ReadOptions
+from scoresql.codegen.writer import Sql, Writer
+from scoresql.data.cell_sql import Cell
 from scoresql.data.opening import open_data
 from scoresql.errors import DataError
+from scoresql.support import dates
 from scoresql.support.cells import MISSING_WORDS
+from scoresql.warehouse.duck import embedded
 from tests.cards import card_of, ranges
 
 PIECES = [
@@ -89,3 +94,22 @@ def test_both_refuse_the_same_cells(cell):
         scoresql.score_one(card, {"x": cell})
     with pytest.raises(DataError, match=cell):
         scoresql.score(card, pa.table({"x": [cell]}))
+
+
+@pytest.mark.parametrize("order", [None, "dmy", "mdy"])
+def test_python_and_sql_read_the_same_dates(order):
+    times = [datetime(1948, 2, 29, 23, 5, 9), datetime(2039, 12, 1, 9), datetime(2001, 1, 13, 12, 30)]
+    texts = [time.strftime(format) for time in times for format in dates.formats("dmy")]
+    texts += [
+        "2026-4-3",
+        "2026-04-03T23:30:00-02:00",
+        "2026-04-03 01:00:00Z",
+        "2026-04-03 9:05:00",
+        "2026-02-30",
+    ]
+    texts += ["202604", "20260403.0", "46000", " 2026-04-03 ", "4 March 2055", "12", "soon", ""]
+    with embedded() as database, database.lending(pa.table({"cell": texts})) as rows:
+        sql = Cell(Writer("duckdb"), Sql("cell")).date_or_null(order)
+        found = database.fetch(f"SELECT {sql} FROM {rows}").column(0).to_pylist()
+    assert dict(zip(texts, found, strict=True)) == {text: dates.read_date(text, order) for text in texts}
+    assert dates.read_date("Feb-48") == datetime(1948, 2, 1)

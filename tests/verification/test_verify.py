@@ -9,6 +9,7 @@ from scoresql.errors import OptionError
 from scoresql.verification import running
 from scoresql.verification.probes import make_probes
 from tests.cards import LOANS, neighbours
+from tests.decision_cards import DECIDING
 
 ROWS = pa.table(
     {"id": [71, 72, 73], "age": [20, 35, None], "ratio": [0.05, 0.2, 0.3], "home": ["own", "rent", None]}
@@ -71,6 +72,27 @@ def test_a_fault_in_the_compiler_would_be_caught(monkeypatch):
     monkeypatch.setattr(running, "scores_sql", lambda *args: honest(*args).replace("< 35", "<= 35"))
     outcome = scoresql.verify(LOANS, ROWS, key="id")
     assert str(outcome.mismatches[-1]) == "id 72, age = 35: age_points is 30 in Python but 5 in SQL"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("< 0.2 ", "<= 0.2 "),
+        ("< 0.4 ", "< 0.4000000000000001 "),
+        ("< 3 ", "<= 3 "),
+        ("< 10 ", "<= 10 "),
+        ("> 30000", ">= 30000"),
+        ("* 100 +", "* 0 +"),
+        ("< 18", "< 17.5 + 1"),
+        ("NULLIF(", "GREATEST("),
+        ("1e30", "1e308"),
+        (" IS NOT NULL THEN LEAST", " IS NULL OR TRUE THEN LEAST"),
+    ],
+)
+def test_the_probes_alone_catch_a_fault_in_an_expression_a_segment_or_a_rule(monkeypatch, right, wrong):
+    honest = running.scores_sql
+    monkeypatch.setattr(running, "scores_sql", lambda *args: honest(*args).replace(right, wrong))
+    assert not scoresql.verify(DECIDING).ok
 
 
 def test_the_command_exits_1_and_names_row_feature_and_results(cli, tmp_path):

@@ -75,7 +75,7 @@ def typed_columns(
     columns = dataset.converted(columns, dataset.conversions(needs))
     # A database casts ISO text to dates by itself, so its conversion leaves them as text.
     iso = [name for name, each in checked.inputs.items() if each == "date" != type_of(columns[name])]
-    columns = dataset.converted(columns, {name: ToDate(None, dataset.engine.embedded) for name in iso})
+    columns = dataset.converted(columns, {name: ToDate(None) for name in iso})
     for name, column in columns.items():
         if contents[name] == "boolean" and kinds[name] != "boolean":
             flags = as_flags(column, name)
