@@ -86,7 +86,7 @@ def test_a_fault_in_the_compiler_would_be_caught(monkeypatch):
         ("< 18", "< 17.5 + 1"),
         ("NULLIF(", "GREATEST("),
         ("1e30", "1e308"),
-        (" IS NOT NULL THEN LEAST", " IS NULL OR TRUE THEN LEAST"),
+        ("LEAST(", "GREATEST("),
     ],
 )
 def test_the_probes_alone_catch_a_fault_in_an_expression_a_segment_or_a_rule(monkeypatch, right, wrong):
