@@ -6,6 +6,7 @@ from hypothesis import given, settings
 import scoresql
 from scoresql.card import Band, Policy
 from tests.cards import AWKWARD_TEXT, LOANS, cards, categories
+from tests.decision_cards import DECIDING
 
 BANDS = [Band(name="yes", lower=600, values={"auto": True, "rate": 0.1}), Band(name="it's no")]
 CARD = LOANS.replace(
@@ -18,8 +19,9 @@ CARD = LOANS.replace(
 )
 
 
-def test_an_honest_engine_agrees(warehouse):
-    (row,) = warehouse.query(scoresql.verify_sql(CARD, warehouse.dialect))
+@pytest.mark.parametrize("card", [CARD, DECIDING], ids=["plain", "deciding"])
+def test_an_honest_engine_agrees(warehouse, card):
+    (row,) = warehouse.query(scoresql.verify_sql(card, warehouse.dialect))
     assert row["verdict"] == "All rows agree"
     assert row["probe_rows"] > 100
 

@@ -15,6 +15,7 @@ from scoresql.codegen.dialects import DIALECTS
 from scoresql.errors import OptionError
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.conftest import ROOT
+from tests.decision_cards import DECIDING
 from tests.dialects.engines import ENGINES, require
 from tests.monitoring.reference import applications, with_baseline
 
@@ -30,6 +31,7 @@ CARD = with_baseline(
 RULES = LabelRules(key="id", date="opened", snapshot_date="taken")
 QUERIES = {
     "scores": lambda dialect: scoresql.to_sql(CARD, dialect, "risk.loans", ["id"], points=True, reasons=2),
+    "decisions": lambda dialect: scoresql.to_sql(DECIDING, dialect, "loans", reasons=1, reasons_for="refer"),
     "stability": lambda dialect: scoresql.monitor_sql(CARD, dialect, "loans", "day", "shop", every="week"),
     "performance": lambda dialect: scoresql.performance_sql(CARD, dialect, "loans", "bad", "day"),
     "labels": lambda dialect: scoresql.label_sql(dialect, "accounts", "history", RULES, "snapshots"),
