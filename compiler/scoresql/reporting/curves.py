@@ -14,7 +14,7 @@ from scoresql.reporting.evidence import Evidence
 from scoresql.reporting.figures import outcomes
 from scoresql.reporting.splitting import Role
 from scoresql.sample.counts import ScoreCounts
-from scoresql.support.metrics import Z_95
+from scoresql.support.metrics import GINI_FALL, Z_95
 
 _BARS = 30
 _MOST_POINTS = 600
@@ -111,6 +111,10 @@ def gini(evidence: Evidence) -> Figure:
             axes.plot(places, values, marker, color=colour, markersize=size, label=sample.name)
     if evidence.development:
         axes.axhline(evidence.development.figures.gini.value, color=GREY, linestyle="--", linewidth=1)
+    # On a tight axis, a trivial change would look like a collapse.
+    bottom, top = axes.get_ylim()
+    margin = max(2 * GINI_FALL - (top - bottom), 0) / 2
+    axes.set_ylim(bottom - margin, top + margin)
     ticks = range(len(labels) - 1, -1, -math.ceil(len(labels) / _MOST_TICKS))
     axes.set_xticks(ticks, [clipped(labels[tick], 0.8) for tick in ticks])
     axes.set_xlim(-0.5 - len(labels) / 30, len(labels) * 1.04 - 0.5)
