@@ -57,7 +57,9 @@ class SQLite:
     quote, marker = staticmethod(quote), "?"
 
     def __init__(self):
-        self.db, self.version = sqlite3.connect(":memory:"), sqlite3.sqlite_version
+        path = scratch_folder() / "risk.sqlite"
+        self.db, self.version, self.url = sqlite3.connect(path), sqlite3.sqlite_version, f"sqlite:///{path}"
+        self.execute("PRAGMA synchronous = off")
 
     def stored(self, value):
         return (
@@ -72,10 +74,12 @@ class SQLite:
             f"INSERT INTO {name} VALUES ({', '.join([self.marker] * table.num_columns)})",
             [tuple(map(self.stored, row)) for row in rows_of(table)],
         )
+        self.db.commit()
 
     def execute(self, sql):
         cursor = self.db.cursor()
         cursor.execute(sql)
+        self.db.commit()
         return cursor
 
     def query(self, sql):
@@ -94,7 +98,7 @@ class MySQL(SQLite):
 
         url, name = urlsplit(os.environ["SCORESQL_TEST_MYSQL"]), f"scoresql_test_{secrets.token_hex(4)}"
         self.db = pymysql.connect(host=url.hostname, port=url.port, user=url.username, autocommit=True)
-        self.version = self.db.get_server_info()
+        self.version, self.url = self.db.get_server_info(), f"{url.geturl()}/{name}"
         # This collation ignores case, accents and spaces at the end.
         self.execute(f"CREATE DATABASE {name} COLLATE utf8mb4_unicode_ci")
         self.execute(f"USE {name}")
@@ -129,7 +133,9 @@ class ClickHouse:
         import chdb.session
 
         self.folder = scratch_folder()
-        self.session = chdb.session.Session()
+        self.session = chdb.session.Session(str(self.folder / "data"))
+        # ClickHouse's own driver can open the same chDB, in place of a server.
+        self.url = f"clickhouse:///default?interface=chdb&path={self.folder / 'data'}"
         self.version = self.query("SELECT version() AS v")[0]["v"]
 
     def load(self, table, name="loans"):
@@ -215,7 +221,8 @@ class Trino:
     TYPES |= {"date32": "DATE", "timestamp": "TIMESTAMP(6)", "zoned": "TIMESTAMP(6) WITH TIME ZONE"}
 
     def __init__(self):
-        self.url = os.environ["SCORESQL_TEST_TRINO"]
+        self.server = os.environ["SCORESQL_TEST_TRINO"]
+        self.url = f"trino://test@{urlsplit(self.server).netloc}/memory/default"
         self.opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         self.version = self.query("SELECT version() AS v")[0]["v"]
 
@@ -235,7 +242,7 @@ class Trino:
     def query(self, sql):
         settings = {"User": "test", "Catalog": "memory", "Schema": "default", "Time-Zone": "America/New_York"}
         headers = {f"X-Trino-{name}": value for name, value in settings.items()}
-        request, rows = urllib.request.Request(f"{self.url}/v1/statement", sql.encode(), headers), []
+        request, rows = urllib.request.Request(f"{self.server}/v1/statement", sql.encode(), headers), []
         while True:
             with self.opener.open(request) as response:
                 page = json.load(response)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from scoresql.codegen.writer import Sql
 from scoresql.data.dataset import Dataset
 from scoresql.data.engine import Engine
 from scoresql.data.files import open_files
@@ -27,7 +28,7 @@ def open_on(engine: Engine, data: Data) -> Dataset:
     if engine.db is not None:
         if not isinstance(data, str):
             raise OptionError("With db=, the data must be the name of a table in that database.")
-        return Table(engine, data, engine.writer.table(data))
+        return Table(engine, data, Sql(engine.database.typed(engine.writer.table(data))))
     return open_files(engine, data) if isinstance(data, str | os.PathLike) else open_frame(engine, data)
 
 

@@ -1,17 +1,22 @@
 """What scoresql needs of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoresql.errors import DatabaseError
 from scoresql.support.kinds import ColumnType
 
 Batches: TypeAlias = Generator[pa.Table, None, None]
+
+BATCH_CELLS = 500_000
+"""How many values a driver may turn into Python objects at a time."""
 
 
 class Database(ABC):
@@ -39,6 +44,10 @@ class Database(ABC):
         A replaced table keeps all that is attached to it. One that the query reads is never replaced.
         """
 
+    def typed(self, table: str) -> str:
+        """The table of this quoted name as a relation in which each column holds values of one type."""
+        return table
+
     def files_read(self, sql: str) -> set[Path]:
         """The local files that hold what a query reads, as resolved paths."""
         return set()
@@ -46,6 +55,19 @@ class Database(ABC):
     def fetch(self, sql: str) -> pa.Table:
         """All of a query's rows, for use in Python."""
         return with_finite_dates(pa.concat_tables(self.batches(sql)))
+
+
+def as_array(values: Sequence[Any], field: pa.Field) -> pa.Array:
+    """A driver's values as an Arrow column. Where that is text, any other value is spelt out in full."""
+    if field.type == pa.string() and not set(map(type, values)) <= {str, type(None)}:
+        values = [v if v is None else format(v, "f") if isinstance(v, Decimal) else str(v) for v in values]
+    try:
+        return pa.array(values, field.type)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
+        raise DatabaseError(
+            f"Cannot read a value of the column {field.name!r} as {field.type}: {error}. "
+            "Cast that column to text in a view."
+        ) from error
 
 
 def infinities(type: pa.DataType) -> tuple[pa.Scalar, pa.Scalar]:

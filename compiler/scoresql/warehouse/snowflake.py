@@ -17,7 +17,7 @@ from scoresql.codegen.writer import Writer
 from scoresql.errors import DatabaseError
 from scoresql.support.kinds import ColumnType, Kind
 from scoresql.warehouse import replacing
-from scoresql.warehouse.database import Batches, Database
+from scoresql.warehouse.database import Batches, Database, as_array
 from scoresql.warehouse.urls import without_password
 
 _BATCH_ROWS = 100_000
@@ -72,7 +72,7 @@ class Snowflake(Database):
             schema = pa.schema((column.name, _type(column)[1]) for column in cursor.description)
             yield schema.empty_table()
             while rows := cursor.fetchmany(_BATCH_ROWS):
-                yield pa.table(list(map(_array, zip(*rows, strict=True), schema)), schema=schema)
+                yield pa.table(list(map(as_array, zip(*rows, strict=True), schema)), schema=schema)
 
     def _rows(self, sql: str) -> list[tuple[Any, ...]]:
         with self._cursor() as cursor:
@@ -160,15 +160,6 @@ def _widest(column: Any) -> str:
 def _size(column: Any) -> int:
     sizes = {"FIXED": column.precision, "TEXT": column.internal_size}
     return sizes.get(FIELD_ID_TO_NAME.get(column.type_code, "")) or 0
-
-
-def _array(values: tuple[Any, ...], field: pa.Field) -> pa.Array:
-    try:
-        return pa.array(values, field.type)
-    except (pa.ArrowException, OverflowError) as error:
-        raise DatabaseError(
-            f"Cannot read a value from Snowflake as {field.type}: {error}. Cast it to text in a view."
-        ) from error
 
 
 def _settings(url: str) -> dict[str, Any]:

@@ -1,0 +1,136 @@
+"""SQLite, in which any column may hold values of any type."""
+
+import math
+import pickle
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from scoresql.codegen.writer import Writer
+from scoresql.errors import DatabaseError
+from scoresql.support.kinds import ColumnType
+from scoresql.warehouse.database import BATCH_CELLS, Batches, Database
+from scoresql.warehouse.sqlite_tables import SQLiteTable
+
+_MEMORY_BYTES = 32_000_000
+# A column's type is the last that it holds. Among numbers, the blanks that a CSV import leaves are missing.
+_RANKS = [
+    ColumnType("integer", "INTEGER"),
+    ColumnType("float", "REAL"),
+    ColumnType("text", "TEXT"),
+    ColumnType("other", "BLOB"),
+]
+_HELD = "GROUP_CONCAT(DISTINCT CASE WHEN {0} = '' COLLATE BINARY THEN 'blank' ELSE UPPER(TYPEOF({0})) END)"
+# QUOTE keeps every digit of a number, which a cast does not.
+_AS_ONE_TYPE = {
+    "INTEGER": "NULLIF({0}, '')",
+    "REAL": "NULLIF({0}, '')",
+    "TEXT": "CASE TYPEOF({0}) WHEN 'real' THEN QUOTE({0}) ELSE CAST({0} AS TEXT) END",
+    "BLOB": "CAST({0} AS BLOB)",
+}
+
+
+class SQLite(Database):
+    dialect = "sqlite"
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection, self._writer = connection, Writer(self.dialect)
+        self._types: dict[str, dict[str, ColumnType]] = {}
+
+    @contextmanager
+    def _cursor(self, sql: str, *parameters: object) -> Iterator[sqlite3.Cursor]:
+        try:
+            with closing(self.connection.cursor()) as cursor:
+                cursor.row_factory = None
+                yield cursor.execute(sql, parameters)
+        except sqlite3.Error as error:
+            raise DatabaseError(f"SQLite refused: {error}.") from error
+
+    def _rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with self._cursor(sql, *parameters) as cursor:
+            return cursor.fetchall()
+
+    def typed(self, table: str) -> str:
+        """A declared type promises nothing, so the rows are read to see what each column holds."""
+        with self._cursor(f"SELECT * FROM {table} AS src LIMIT 0") as cursor:
+            names = {column[0]: self._writer.quoted(column[0]) for column in cursor.description}
+        (row,) = self._rows(f"SELECT {', '.join(map(_HELD.format, names.values()))} FROM {table} AS src")
+        types, mixed = {}, {}
+        for name, found in zip(names, row, strict=True):
+            held = set((found or "").split(",")) - {"NULL", ""}
+            types[name] = type = next((each for each in _RANKS[::-1] if each.name in held), _RANKS[0])
+            if held - {type.name, {"TEXT": "blank", "REAL": "INTEGER"}.get(type.name)}:
+                mixed[name] = f"{_AS_ONE_TYPE[type.name].format(names[name])} AS {names[name]}"
+        relation = f"(SELECT {', '.join((names | mixed).values())} FROM {table} AS src)" if mixed else table
+        self._types[relation] = types
+        return relation
+
+    def columns(self, relation: str) -> dict[str, ColumnType]:
+        return self._types.get(relation) or self._types[self.typed(relation)]
+
+    def batches(self, sql: str) -> Batches:
+        """Only the last row settles a result's types, so a long one waits in a temporary file."""
+        with tempfile.SpooledTemporaryFile(_MEMORY_BYTES) as file:
+            schemas = []
+            with self._cursor(sql) as cursor:
+                names = [column[0] for column in cursor.description]
+                while rows := cursor.fetchmany(BATCH_CELLS // len(names)):
+                    with _one_type():
+                        table = pa.table({str(n): cells for n, cells in enumerate(zip(*rows, strict=True))})
+                    schemas.append(table.schema)
+                    pickle.dump(table, file)
+            nulls = pa.schema((str(position), pa.null()) for position in range(len(names)))
+            with _one_type():
+                schema = pa.unify_schemas([nulls, *schemas], promote_options="permissive")
+                yield schema.empty_table().rename_columns(names)
+                file.seek(0)
+                for _ in schemas:
+                    yield pickle.load(file).cast(schema).rename_columns(names)
+
+    def create_table(self, table: str, sql: str, replace: bool) -> None:
+        SQLiteTable(self._rows, table, self.connection.in_transaction).store(sql, replace)
+
+    def files_read(self, sql: str) -> set[Path]:
+        return {Path(file).resolve() for _, _, file in self._rows("PRAGMA database_list") if file}
+
+
+@contextmanager
+def _one_type() -> Iterator[None]:
+    try:
+        yield
+    except pa.ArrowException as error:
+        raise DatabaseError(
+            f"Cannot read a column from SQLite, as it mixes types: {error}. Cast it to one type in a view."
+        ) from error
+
+
+def restore_floor(connection: sqlite3.Connection) -> None:
+    """SQLAlchemy puts Python's floor in place of SQLite's, and that one fails on NULL and on infinity."""
+    connection.create_function(
+        "floor",
+        1,
+        lambda x: float(math.floor(x)) if isinstance(x, float) and math.isfinite(x) else x,
+        deterministic=True,
+    )
+
+
+@contextmanager
+def open_sqlite(path: str, write: bool) -> Iterator[SQLite]:
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise DatabaseError(
+            f"There is no SQLite database at {path}. Check the path; a URL is sqlite:///FILE."
+        )
+    try:
+        # Unlike mode=ro, this removes the files of a write-ahead log afterwards. It never creates a database.
+        connection = sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise DatabaseError(f"Cannot open {path}: {error}. Check the file's permissions.") from error
+    with closing(connection):
+        connection.execute(f"PRAGMA query_only = {not write}")
+        yield SQLite(connection)
