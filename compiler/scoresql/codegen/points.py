@@ -25,8 +25,10 @@ class Points:
         self._lift = max(0, -card.units(card.base_points) - lowest)
 
     def of_bin(self, bin: Bin) -> Sql:
-        pattern = "{0} + {1}" if bin.kind == "unseen" else "{0}"
-        return self.constant(form(pattern, self.card.units(bin.points or 0), self.marker))
+        units = self.card.units(bin.points or 0)
+        if bin.kind == "unseen":
+            return self.writer.transpiled(SIGNED, integer=form("{0} + {1}", units, self.marker))
+        return self.constant(form("{0}", units))
 
     def constant(self, units: Sql) -> Sql:
         """Points or a gap, as one result of a CASE."""

@@ -103,6 +103,8 @@ class Cell:
         """The cell without its padding, or the .0 that pandas puts after an integer code."""
         return self._sql(
             "CASE WHEN ENDS_WITH($cell, '.0') THEN REGEXP_REPLACE(TRIM($cell), '^(-?[0-9]+)[.]0$', '\\1') "
+            # TRIM is slow, and most cells are ASCII with no space at either end.
+            "WHEN $cell >= '!' AND STRLEN($cell) = LENGTH($cell) AND NOT ENDS_WITH($cell, ' ') THEN $cell "
             "ELSE NULLIF(TRIM($cell), '') END"
         )
 

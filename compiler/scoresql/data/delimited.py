@@ -31,6 +31,7 @@ MAX_LINE_BYTES = 8_000_000
 _HEAD_CHARACTERS = 500_000
 # Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
 _CHECKED_CHARACTERS = 20_000_000
+_SEARCHED_BYTES = 1_000_000
 _TOTALS = re.compile("(grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
@@ -67,6 +68,18 @@ class TextFile:
     """None if the text was made from a workbook."""
     percentages: Mapping[int, float | None] = field(default_factory=dict)
     """By position, a workbook's columns that are formatted as percentages, and any number that is not."""
+
+    @cached_property
+    def may_have_blank_rows(self) -> bool:
+        """Testing each row for that makes DuckDB read every column, so the bytes are searched first."""
+        # Any byte beyond ASCII may be part of a space. DuckDB skips an empty line, unless it is a whole row.
+        filler = rb'[ "\x80-\xff%s-]' % re.escape(self.layout.delimiter.encode())
+        blank = re.compile(rb"\n%s+(?:[\r\n]|\Z)" % filler)
+        with self.path.open("rb") as file:
+            while lines := file.read(_SEARCHED_BYTES) + file.readline(MAX_LINE_BYTES):
+                if len(self.layout.header) == 1 or b"\n" not in lines or blank.search(b"\n" + lines):
+                    return True
+        return False
 
     def explain(self, message: str) -> DataError | None:
         if "state machine" in message or "Parallel CSV Reader" in message:
@@ -160,7 +173,7 @@ class Delimited(Dataset):
                 raise DataError(f"{file.title} ends with a row of totals, which is no applicant. Remove it.")
         # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
         filled = Sql("true")
-        if features != set(self.names):
+        if features != set(self.names) and any(file.may_have_blank_rows for file in self.files):
             cells = map(writer.quoted, distinct_names(self.names))
             arms = joined((form("WHEN TRIM({0}) NOT IN ('', '-') THEN true", cell) for cell in cells), " ")
             filled = form("CASE {0} ELSE false END", arms)

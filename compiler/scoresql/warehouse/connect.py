@@ -15,7 +15,7 @@ import duckdb
 from scoresql.errors import DatabaseError
 from scoresql.warehouse.database import Database
 from scoresql.warehouse.duck import DuckDB, open_duckdb
-from scoresql.warehouse.sqlite import SQLite, open_sqlite, restore_floor
+from scoresql.warehouse.sqlite import SQLite, existing_file, open_sqlite, restore_floor
 from scoresql.warehouse.urls import without_password
 
 
@@ -96,6 +96,9 @@ def connect(db: Any, write: bool = False) -> Iterator[Database]:
 def _open_sqlalchemy(db: Any) -> Iterator[Database]:
     from scoresql.warehouse.general import opened
 
+    url = db.engine.url
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and not url.query:
+        existing_file(url.database)
     with ExitStack() as stack:
         connection = stack.enter_context(opened(db)) if db is db.engine else db
         if general := _GENERAL.get(connection.dialect.name):

@@ -148,10 +148,11 @@ class GeneralTable:
         for name in [*changes.added, *changes.dropped]:
             cause = f"only the {'result' if name in changes.new else 'table'} has the column {name}"
             raise cannot_replace(self.name, cause, "Give both the same columns, or drop the table first")
-        self._refill(draft, ", ".join(changes.new))
+        self._refill(draft, list(changes.new))
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
         """Exchange the old rows for the draft's, in one step."""
+        columns = ", ".join(names)
         with self.database.transaction():
             self.rows(f"DELETE FROM {self.name}")
             self.rows(f"INSERT INTO {self.name} ({columns}) SELECT {columns} FROM {draft}")

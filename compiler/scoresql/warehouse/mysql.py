@@ -101,7 +101,7 @@ class _Table(CopiedTable):
             with self.database.transaction():
                 # At a lower level, two writers could both find the table empty.
                 self.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                self._refill(draft, ", ".join(changes.new))
+                self._refill(draft, list(changes.new))
             return
         # ALTER TABLE cannot be rolled back, so a copy is changed. It has no triggers and no foreign keys.
         for link, _ in links:

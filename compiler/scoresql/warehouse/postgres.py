@@ -15,7 +15,8 @@ from scoresql.warehouse.database import Batches, Database, infinities
 from scoresql.warehouse.postgres_tables import PostgresTable
 from scoresql.warehouse.urls import without_password
 
-_BATCH_BYTES = 32_000_000
+# Small enough that the server fills the socket's buffers, and does not stop, while a batch is worked on.
+_BATCH_BYTES = 4_000_000
 _CONNECT_SECONDS = 10
 # The SQL compares numbers with a NUMERIC infinity, which came in this version.
 _OLDEST_VERSION = 14
@@ -132,7 +133,7 @@ def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.
             if not text
             else pyarrow.csv.read_csv(
                 pa.py_buffer(text),
-                pyarrow.csv.ReadOptions(column_names=schema.names, block_size=max(len(text) // 2, 2**24)),
+                pyarrow.csv.ReadOptions(column_names=schema.names, block_size=len(text) + 1),
                 pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=schema,

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 import sqlite3
 import tempfile
 from collections.abc import Iterator
@@ -60,15 +61,23 @@ class SQLite(Database):
         with self._cursor(f"SELECT * FROM {table} AS src LIMIT 0") as cursor:
             names = {column[0]: self._writer.quoted(column[0]) for column in cursor.description}
         (row,) = self._rows(f"SELECT {', '.join(map(_HELD.format, names.values()))} FROM {table} AS src")
-        types, mixed = {}, {}
+        types, mixed, declared = {}, {}, self._declared(table)
         for name, found in zip(names, row, strict=True):
             held = set((found or "").split(",")) - {"NULL", ""}
+            if held == {"blank"} and re.search("CHAR|CLOB|TEXT", declared.get(name, ""), re.IGNORECASE):
+                held = {"TEXT"}
             types[name] = type = next((each for each in _RANKS[::-1] if each.name in held), _RANKS[0])
             if held - {type.name, {"TEXT": "blank", "REAL": "INTEGER"}.get(type.name)}:
                 mixed[name] = f"{_AS_ONE_TYPE[type.name].format(names[name])} AS {names[name]}"
         relation = f"(SELECT {', '.join((names | mixed).values())} FROM {table} AS src)" if mixed else table
         self._types[relation] = types
         return relation
+
+    def _declared(self, table: str) -> dict[str, str]:
+        if table.startswith("("):
+            return {}
+        *schema, name = self._writer.table_parts(table)
+        return dict(self._rows("SELECT name, type FROM pragma_table_info(?, ?)", name, *schema or [None]))
 
     def columns(self, relation: str) -> dict[str, ColumnType]:
         return self._types.get(relation) or self._types[self.typed(relation)]
@@ -119,16 +128,20 @@ def restore_floor(connection: sqlite3.Connection) -> None:
     )
 
 
-@contextmanager
-def open_sqlite(path: str, write: bool) -> Iterator[SQLite]:
-    file = Path(path).expanduser()
-    if not file.is_file():
+def existing_file(path: str) -> Path:
+    """SQLite would create an empty database in place of a mistyped one."""
+    if not (file := Path(path).expanduser()).is_file():
         raise DatabaseError(
             f"There is no SQLite database at {path}. Check the path; a URL is sqlite:///FILE."
         )
+    return file.resolve()
+
+
+@contextmanager
+def open_sqlite(path: str, write: bool) -> Iterator[SQLite]:
     try:
-        # Unlike mode=ro, this removes the files of a write-ahead log afterwards. It never creates a database.
-        connection = sqlite3.connect(f"{file.resolve().as_uri()}?mode=rw", uri=True, check_same_thread=False)
+        # Unlike mode=ro, this removes the files of a write-ahead log afterwards.
+        connection = sqlite3.connect(f"{existing_file(path).as_uri()}?mode=rw", uri=True)
     except sqlite3.Error as error:
         raise DatabaseError(f"Cannot open {path}: {error}. Check the file's permissions.") from error
     with closing(connection):

@@ -28,14 +28,15 @@ class Athena(General):
 class _MergedTable(GeneralTable):
     current_schema, folds_names = "CURRENT_SCHEMA", True
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
         """There are no transactions, but a MERGE is one step. One extra row matches all the old rows."""
+        columns, values = ", ".join(names), ", ".join(f"new.{name}" for name in names)
         self.rows(
             f"MERGE INTO {self.name} AS old USING ("
             f"SELECT * FROM (SELECT {columns}, true AS scoresql_is_new FROM {draft}) AS new "
             "FULL JOIN (VALUES false) AS extra (scoresql_is_new) USING (scoresql_is_new)"
             ") AS new ON NOT new.scoresql_is_new WHEN MATCHED THEN DELETE "
-            f"WHEN NOT MATCHED AND new.scoresql_is_new THEN INSERT ({columns}) VALUES ({columns})"
+            f"WHEN NOT MATCHED AND new.scoresql_is_new THEN INSERT ({columns}) VALUES ({values})"
         )
 
 
@@ -48,7 +49,7 @@ class _TrinoTable(_MergedTable):
     def _replace(self, draft: str, changes: ColumnChanges) -> None:
         if not (changes.added or changes.dropped or changes.retyped):
             try:
-                self._refill(draft, ", ".join(changes.new))
+                self._refill(draft, list(changes.new))
                 return
             except DatabaseError as error:
                 if "support" not in str(error):

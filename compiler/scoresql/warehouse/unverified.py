@@ -46,10 +46,11 @@ class _BigQueryTable(GeneralTable):
         name = self.writer.text(path[-1])
         return f"SELECT {columns} FROM {dataset}INFORMATION_SCHEMA.{view} WHERE TABLE_NAME = {name}"
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
+        columns, values = ", ".join(names), ", ".join(f"draft.{name}" for name in names)
         self.rows(
-            f"MERGE INTO {self.name} USING {draft} ON FALSE WHEN NOT MATCHED BY SOURCE THEN DELETE "
-            f"WHEN NOT MATCHED THEN INSERT ({columns}) VALUES ({columns})"
+            f"MERGE {self.name} USING {draft} AS draft ON FALSE WHEN NOT MATCHED BY SOURCE THEN DELETE "
+            f"WHEN NOT MATCHED THEN INSERT ({columns}) VALUES ({values})"
         )
 
 
@@ -74,7 +75,8 @@ class Databricks(General):
 class _DatabricksTable(GeneralTable):
     folds_names, stored_types = True, ("MANAGED", "EXTERNAL")
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
+        columns = ", ".join(names)
         self.rows(f"INSERT OVERWRITE {self.name} ({columns}) SELECT {columns} FROM {draft}")
 
 
@@ -112,10 +114,10 @@ class _RedshiftTable(GeneralTable):
             for name, type, scale in self.rows(f"{query} ORDER BY ORDINAL_POSITION")
         }
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
         with self.database.transaction():
             self.rows(f"LOCK TABLE {self.name}")
-            super()._refill(draft, columns)
+            super()._refill(draft, names)
 
 
 class SqlServer(General):
@@ -157,7 +159,7 @@ class _SqlServerTable(GeneralTable):
         start = next(token.start for token in outer if token.token_type == TokenType.FROM)
         self.rows(f"{sql[:start]}INTO {table} {sql[start:]}")
 
-    def _refill(self, draft: str, columns: str) -> None:
+    def _refill(self, draft: str, names: list[str]) -> None:
         table = f"OBJECT_ID({self.writer.text(self.name)})"
         for (name,) in self.rows(
             f"SELECT name FROM sys.foreign_keys WHERE referenced_object_id = {table} "
@@ -167,4 +169,4 @@ class _SqlServerTable(GeneralTable):
             raise replacing.has_delete_trigger(self.name, name)
         with self.database.transaction():
             self.rows(f"SELECT COUNT(*) FROM {self.name} WITH (TABLOCKX, HOLDLOCK)")
-            super()._refill(draft, columns)
+            super()._refill(draft, names)
