@@ -1,4 +1,4 @@
-"""Compiling for a table whose types are known, on engines that scoresql cannot connect to."""
+"""Compiling for a table whose types are known, with no connection."""
 
 import numpy as np
 import pyarrow as pa

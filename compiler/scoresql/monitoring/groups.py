@@ -99,10 +99,10 @@ def check_unique(database: Database, relation: Relation, keys: list[Sql], title:
 def grouped_frame(table: pa.Table, grouping: Grouping) -> pd.DataFrame:
     """`attrs["every"]` records the length of the periods, for whatever labels them."""
     table = table.rename_columns([name.lower() for name in table.column_names])
-    if grouping.period and grouping.every != "value":
+    if grouping.period and grouping.every != "value" and not pa.types.is_temporal(table["period"].type):
         # SQLite's dates are text.
         position = table.column_names.index("period")
-        table = table.set_column(position, "period", table["period"].cast(pa.date32()))
+        table = table.set_column(position, "period", table["period"].cast(pa.string()).cast(pa.date32()))
     # As floats, integer keys beside a NULL would print as 202601.0.
     gappy: Mapping[pa.DataType, pd.Int64Dtype] = {
         column.type: pd.Int64Dtype()

@@ -96,6 +96,7 @@ class SQLite(Database):
             nulls = pa.schema((str(position), pa.null()) for position in range(len(names)))
             with _one_type():
                 schema = pa.unify_schemas([nulls, *schemas], promote_options="permissive")
+                schema = pa.schema(f.with_type(pa.int64()) if f.type == pa.null() else f for f in schema)
                 yield schema.empty_table().rename_columns(names)
                 file.seek(0)
                 for _ in schemas:

@@ -69,10 +69,9 @@ class _TrinoTable(_MergedTable):
         self.rows(f"DROP TABLE {old}")
 
     def _settings(self, table: str) -> set[str]:
-        """The comments, constraints, properties and grants of a table, but for where its files are."""
+        """A table's comments, constraints, properties and grants, and the folder above its own."""
         ((definition,),) = self.rows(f"SHOW CREATE TABLE {table}")
-        found = re.findall(
-            r"COMMENT '.*'|NOT NULL|^ +(?!location )\w+ = .*?(?=,?$)", definition, re.MULTILINE
-        )
+        definition = re.sub(r"(location = '.*/)[^/]+'", r"\1'", definition)
+        found = re.findall(r"COMMENT '.*'|NOT NULL|^ +\w+ = .*?(?=,?$)", definition, re.MULTILINE)
         grants = self.rows(self._catalog("TABLE_PRIVILEGES", "PRIVILEGE_TYPE, GRANTEE", self._path(table)))
         return {*map(str.strip, found), *(f"the grant of {right} to {user}" for right, user in grants)}
