@@ -36,7 +36,7 @@ class Cell:
             complaint=self._writer.text(f"{self._complaint} <<"),
         )
 
-    def number(self, format: NumberFormat, try_cast: bool) -> Sql:
+    def number(self, format: NumberFormat, try_cast: bool, false_numbers: bool = True) -> Sql:
         """What `format.read` gives. `try_cast` says that the engine can try a cast without failing."""
         text, mark = self._writer.text, format.mark or "."
         bare = self._sql(
@@ -49,8 +49,9 @@ class Cell:
             bare = self._sql("$bare || CASE WHEN STRPOS($cell, '%') > 0 THEN 'e-2' ELSE '' END", bare=bare)
         refused = [self._sql("STRPOS($cell, '%') > 0")] if format.percent is None else []
         refused += [] if format.mark else [self._sql("STRPOS($cell, ',') > 0")]
-        # The cast alone would take 1_2 for 12.
-        plain, is_plain = self._text, self._sql("STRPOS($cell, '_') = 0")
+        # The cast alone would take 1_2 for 12 and +-1 for -1, if the data may have such `false_numbers`.
+        test = "STRPOS($cell, '_') = 0 AND STRPOS($cell, '+-') = 0" if false_numbers else "true"
+        plain, is_plain = self._text, self._sql(test)
         if mark == ",":
             plain = self._sql("REPLACE($cell, ',', '.')")
             is_plain = self._sql("$plain AND STRPOS($cell, '.') = 0", plain=is_plain)

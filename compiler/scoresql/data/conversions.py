@@ -38,6 +38,7 @@ class Conversion(Protocol):
 class ToNumber(Conversion):
     format: NumberFormat
     try_cast: bool
+    false_numbers: bool = True
     kind: Kind = "float"
 
     def apply(self, column: Column, name: str) -> Column:
@@ -60,7 +61,7 @@ class ToNumber(Conversion):
             raise Unreadable(cell) from None
 
     def sql(self, cell: Cell) -> Sql:
-        return cell.number(self.format, self.try_cast)
+        return cell.number(self.format, self.try_cast, self.false_numbers)
 
     def problem(self, cell: str) -> str:
         try:

@@ -13,7 +13,7 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.data import conversions
 from scoresql.data.cell_sql import Cell
-from scoresql.data.conversions import Conversion, Unreadable
+from scoresql.data.conversions import Conversion, ToNumber, Unreadable
 from scoresql.data.engine import Engine
 from scoresql.errors import DataError
 from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat, Percent
@@ -237,7 +237,7 @@ class Dataset(ABC):
             return need.percent_unit(fractions)
         return "fraction" if fractions else "number"
 
-    def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
+    def _to_number(self, name: str, need: Need, first: Column) -> ToNumber:
         read, format = self.engine.read, NumberFormat() if isinstance(need, str) else need.number_format
         format = replace(
             format,
@@ -257,7 +257,7 @@ class Dataset(ABC):
                 most=FIRST_ROWS,
             )
             format = format.proven_by(proofs.to_pylist())
-        return conversions.ToNumber(format, try_cast=self.engine.db is None)
+        return ToNumber(format, try_cast=self.engine.db is None)
 
     def _to_group(self, name: str, kind: Kind) -> Conversion | None:
         if kind == "text":

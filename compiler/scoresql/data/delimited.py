@@ -11,13 +11,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar, TextIO
+from typing import ClassVar, NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from scoresql.card import Feature
 from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.data.conversions import ToNumber
 from scoresql.data.dataset import FIRST_ROWS, Dataset, Need, Needs
 from scoresql.data.engine import Engine
 from scoresql.data.layout import Layout, csv_rows, find_layout
@@ -32,6 +33,8 @@ _HEAD_CHARACTERS = 500_000
 # Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
 _CHECKED_CHARACTERS = 20_000_000
 _SEARCHED_BYTES = 1_000_000
+# Looking for the first byte alone is many times as fast as the pattern.
+_NOT_NUMBERS = [(b"_", re.compile(rb"_(?<=[0-9]_)[0-9]")), (b"+", re.compile(rb"\+-"))]
 _TOTALS = re.compile("(grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
@@ -55,6 +58,15 @@ def csv_scan(path: Path, writer: Writer, names: Sequence[str], delimiter: str = 
     )
 
 
+class Oddities(NamedTuple):
+    """What a file may hold. Most hold neither, and are read faster for it."""
+
+    blank_rows: bool
+    """Rows of empty cells. Testing for those makes DuckDB read every column."""
+    false_numbers: bool
+    """Cells such as 1_2 and +-1, which DuckDB's cast would take for numbers."""
+
+
 @dataclass(frozen=True)
 class TextFile:
     """A file in UTF-8 that DuckDB can read as its layout says."""
@@ -70,16 +82,20 @@ class TextFile:
     """By position, a workbook's columns that are formatted as percentages, and any number that is not."""
 
     @cached_property
-    def may_have_blank_rows(self) -> bool:
-        """Testing each row for that makes DuckDB read every column, so the bytes are searched first."""
+    def oddities(self) -> Oddities:
+        """One search of the bytes is far faster than testing every cell in SQL."""
         # Any byte beyond ASCII may be part of a space. DuckDB skips an empty line, unless it is a whole row.
         filler = rb'[ "\x80-\xff%s-]' % re.escape(self.layout.delimiter.encode())
-        blank = re.compile(rb"\n%s+(?:[\r\n]|\Z)" % filler)
+        blank_line = re.compile(rb"\n%s+(?:[\r\n]|\Z)" % filler)
+        blank, numbers = len(self.layout.header) == 1, False
         with self.path.open("rb") as file:
             while lines := file.read(_SEARCHED_BYTES) + file.readline(MAX_LINE_BYTES):
-                if len(self.layout.header) == 1 or b"\n" not in lines or blank.search(b"\n" + lines):
-                    return True
-        return False
+                # Lines that end in a bare carriage return are too rare to search.
+                if b"\n" not in lines and b"\r" in lines:
+                    return Oddities(True, True)
+                blank = blank or bool(blank_line.search(b"\n" + lines))
+                numbers = numbers or any(mark in lines and odd.search(lines) for mark, odd in _NOT_NUMBERS)
+        return Oddities(blank, numbers)
 
     def explain(self, message: str) -> DataError | None:
         if "state machine" in message or "Parallel CSV Reader" in message:
@@ -154,6 +170,10 @@ class Delimited(Dataset):
         positions = {name: position for position, name in enumerate(self.names)}
         return [pa.chunked_array([[row[positions[name]] for row in rows]], pa.string()) for name in stored]
 
+    def _to_number(self, name: str, need: Need, first: Column) -> ToNumber:
+        false_numbers = any(file.oddities.false_numbers for file in self.files)
+        return replace(super()._to_number(name, need, first), false_numbers=false_numbers)
+
     def _kept(self, column: Column) -> Column:
         """Numbers, if writing them out again gives the same text. So an ID keeps its zeros and digits."""
         for type, text in (
@@ -173,7 +193,7 @@ class Delimited(Dataset):
                 raise DataError(f"{file.title} ends with a row of totals, which is no applicant. Remove it.")
         # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
         filled = Sql("true")
-        if features != set(self.names) and any(file.may_have_blank_rows for file in self.files):
+        if features != set(self.names) and any(file.oddities.blank_rows for file in self.files):
             cells = map(writer.quoted, distinct_names(self.names))
             arms = joined((form("WHEN TRIM({0}) NOT IN ('', '-') THEN true", cell) for cell in cells), " ")
             filled = form("CASE {0} ELSE false END", arms)
