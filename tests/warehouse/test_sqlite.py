@@ -42,13 +42,16 @@ def table_of(declared, values):
         ("REAL", [0.1 + 0.2, ""], "float", [0.1 + 0.2, None]),
         ("INTEGER", [2**63 - 1, ""], "integer", [2**63 - 1, None]),
         ("INTEGER", [1, "NA"], "text", ["1", "NA"]),
+        ("INTEGER", ["", 1, "NA"], "text", ["", "1", "NA"]),
         ("TEXT", ["007", ""], "text", ["007", ""]),
         ("VARCHAR(5)", ["", None], "text", ["", None]),
         ("REAL", ["", None], "integer", [None, None]),
         ("", [b"a", "b"], "other", [b"a", b"b"]),
     ],
 )
-def test_a_column_has_the_type_of_what_it_holds(declared, values, kind, read):
+@pytest.mark.parametrize("first_rows", [1, 1_000])
+def test_a_column_has_the_type_of_what_it_holds(declared, values, kind, read, first_rows, monkeypatch):
+    monkeypatch.setattr("scoresql.warehouse.sqlite._FIRST_ROWS", first_rows)
     with closing(table_of(declared, values)) as db, connect(db) as database:
         relation = database.typed("t")
         assert database.columns(relation)["x"].kind == kind

@@ -133,7 +133,9 @@ def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.
             if not text
             else pyarrow.csv.read_csv(
                 pa.py_buffer(text),
-                pyarrow.csv.ReadOptions(column_names=schema.names, block_size=len(text) + 1),
+                pyarrow.csv.ReadOptions(
+                    column_names=schema.names, block_size=len(text) + 1, use_threads=False
+                ),
                 pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=schema,

@@ -12,13 +12,14 @@ from typing import Any
 
 import pyarrow as pa
 
-from scoresql.codegen.writer import Writer
+from scoresql.codegen.writer import Sql, Writer
 from scoresql.errors import DatabaseError
 from scoresql.support.kinds import ColumnType
 from scoresql.warehouse.database import BATCH_CELLS, Batches, Database
 from scoresql.warehouse.sqlite_tables import SQLiteTable
 
 _MEMORY_BYTES = 32_000_000
+_FIRST_ROWS = 1_000
 # A column's type is the last that it holds. Among numbers, the blanks that a CSV import leaves are missing.
 _RANKS = [
     ColumnType("integer", "INTEGER"),
@@ -60,10 +61,8 @@ class SQLite(Database):
         """A declared type promises nothing, so the rows are read to see what each column holds."""
         with self._cursor(f"SELECT * FROM {table} AS src LIMIT 0") as cursor:
             names = {column[0]: self._writer.quoted(column[0]) for column in cursor.description}
-        (row,) = self._rows(f"SELECT {', '.join(map(_HELD.format, names.values()))} FROM {table} AS src")
         types, mixed, declared = {}, {}, self._declared(table)
-        for name, found in zip(names, row, strict=True):
-            held = set((found or "").split(",")) - {"NULL", ""}
+        for name, held in zip(names, self._held(table, list(names.values())), strict=True):
             if held == {"blank"} and re.search("CHAR|CLOB|TEXT", declared.get(name, ""), re.IGNORECASE):
                 held = {"TEXT"}
             types[name] = type = next((each for each in _RANKS[::-1] if each.name in held), _RANKS[0])
@@ -72,6 +71,21 @@ class SQLite(Database):
         relation = f"(SELECT {', '.join((names | mixed).values())} FROM {table} AS src)" if mixed else table
         self._types[relation] = types
         return relation
+
+    def _held(self, table: str, columns: list[Sql]) -> list[set[str]]:
+        """What each column holds. Past the first rows, only those that hold something new are looked into."""
+
+        def among(rows: str) -> list[set[str]]:
+            (row,) = self._rows(f"SELECT {', '.join(map(_HELD.format, columns))} FROM {rows}")
+            return [set((found or "").split(",")) - {"NULL", ""} for found in row]
+
+        first, arms = among(f"(SELECT * FROM {table} AS src LIMIT {_FIRST_ROWS})"), []
+        for column, held in zip(columns, first, strict=True):
+            tests = [f"TYPEOF({column}) <> '{each.lower()}'" for each in sorted(held - {"blank"})]
+            tests += [f"{column} <> '' COLLATE BINARY"] * ("blank" in held)
+            arms.append(f"WHEN {' AND '.join([*tests, f'{column} IS NOT NULL'])} THEN 1")
+        later = among(f"{table} AS src WHERE CASE {' '.join(arms)} END")
+        return [some | more for some, more in zip(first, later, strict=True)]
 
     def _declared(self, table: str) -> dict[str, str]:
         if table.startswith("("):
