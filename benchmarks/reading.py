@@ -1,4 +1,4 @@
-"""Time the reading of long and wide CSV files, and `verify` on Postgres, each against the least it could take.
+"""Time long and wide CSV files, and `verify` on Postgres, each against the least that it could take.
 
 python -m benchmarks.reading --postgres postgresql://postgres@127.0.0.1/postgres
 """
@@ -27,10 +27,8 @@ def compare(title, ours, other_title, other, repeats=3):
             work()
             times[repeat, side] = time.perf_counter() - start[0], time.process_time() - start[1]
     (wall, cpu), (least, least_cpu) = times.min(axis=0)
-    print(
-        f"| {title} | {wall:.2f} | {other_title} | {least:.2f} | {wall / least:.2f} | {cpu:.2f} | {least_cpu:.2f} |",
-        flush=True,
-    )
+    cells = [f"{each:.2f}" for each in (wall, least, wall / least, cpu, least_cpu)]
+    print("|", " | ".join([title, cells[0], other_title, *cells[1:]]), "|", flush=True)
 
 
 def long_csv(card, rows):

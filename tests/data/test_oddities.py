@@ -1,4 +1,4 @@
-"""A text file is searched once for what SQL would otherwise test in every cell. The search must miss nothing."""
+"""A text file is searched once for what SQL would otherwise test in every cell."""
 
 import pandas as pd
 import pytest

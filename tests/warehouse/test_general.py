@@ -1,4 +1,4 @@
-"""Every task through `db=` on SQLite, MySQL, Trino and ClickHouse gives what it gives on the rows in memory."""
+"""Through `db=`, every task gives on SQLite, MySQL, Trino and ClickHouse what it gives in memory."""
 
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -213,6 +213,9 @@ def test_training_and_the_report(engine):
     assert card.fingerprint == expected.fingerprint
     report = scoresql.report(card, "loans", period="applied_on", db=engine.url)
     assert card.features[0].name in report.html
+    spec = {"sample": {"goods_share": 0.5}}
+    fewer = scoresql.train("loans", "bad", spec=spec, db=engine.url)
+    assert fewer.fingerprint == scoresql.train(book, "bad", spec=spec).fingerprint != card.fingerprint
 
 
 def test_replacing_needs_leave_and_follows_the_columns(engine):

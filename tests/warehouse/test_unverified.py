@@ -17,31 +17,22 @@ from scoresql.warehouse.trino import Athena
 from scoresql.warehouse.unverified import BigQuery, Databricks, Redshift, SqlServer
 from tests.cards import LOANS
 
-KINDS = ["integer", "float32", "float", "decimal", "boolean", "text", "date", "timestamp", "zoned", "other"]
-TYPES = {
-    BigQuery: [
-        "INTEGER",
-        None,
-        "FLOAT",
-        "NUMERIC",
-        "BOOLEAN",
-        "STRING",
-        "DATE",
-        "DATETIME",
-        "TIMESTAMP",
-        "RECORD",
-    ],
-    Databricks: "bigint|float|double|decimal(9,2)|boolean|string collate UTF8_LCASE|date|timestamp_ntz|timestamp|array<decimal(9,2)>".split(
-        "|"
-    ),
-    Athena: "bigint|float|double|decimal|boolean|varchar|date|timestamp|timestamp with time zone|array".split(
-        "|"
-    ),
-    Redshift: [20, 700, 701, 1700, 16, 1043, 1082, 1114, 1184, 4000],
-    SqlServer: "bigint|real|float|money|bit|nvarchar(max)|date|datetime2(7)|datetimeoffset(7)|timestamp".split(
-        "|"
-    ),
+# Each kind's name on BigQuery, Databricks, Athena, Redshift and SQL Server.
+NAMES = {
+    "integer": ["INTEGER", "bigint", "bigint", 20, "bigint"],
+    "float32": [None, "float", "float", 700, "real"],
+    "float": ["FLOAT", "double", "double", 701, "float"],
+    "decimal": ["NUMERIC", "decimal(9,2)", "decimal", 1700, "money"],
+    "boolean": ["BOOLEAN", "boolean", "boolean", 16, "bit"],
+    "text": ["STRING", "string collate UTF8_LCASE", "varchar", 1043, "nvarchar(max)"],
+    "date": ["DATE", "date", "date", 1082, "date"],
+    "timestamp": ["DATETIME", "timestamp_ntz", "timestamp", 1114, "datetime2(7)"],
+    "zoned": ["TIMESTAMP", "timestamp", "timestamp with time zone", 1184, "datetimeoffset(7)"],
+    "other": ["RECORD", "array<decimal(9,2)>", "array", 4000, "timestamp"],
 }
+TYPES = dict(
+    zip([BigQuery, Databricks, Athena, Redshift, SqlServer], zip(*NAMES.values(), strict=True), strict=True)
+)
 
 
 class Rows(list):
@@ -76,7 +67,7 @@ class StandIn:
 def test_types_map_to_kinds(adapter):
     found = adapter(StandIn(TYPES[adapter])).columns("t").values()
     assert [type.kind for type in found] == [
-        kind for kind, type in zip(KINDS, TYPES[adapter], strict=True) if type
+        kind for kind, type in zip(NAMES, TYPES[adapter], strict=True) if type
     ]
 
 

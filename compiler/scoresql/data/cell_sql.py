@@ -36,7 +36,7 @@ class Cell:
             complaint=self._writer.text(f"{self._complaint} <<"),
         )
 
-    def number(self, format: NumberFormat, try_cast: bool, false_numbers: bool = True) -> Sql:
+    def number(self, format: NumberFormat, try_cast: bool, false_numbers: bool) -> Sql:
         """What `format.read` gives. `try_cast` says that the engine can try a cast without failing."""
         text, mark = self._writer.text, format.mark or "."
         bare = self._sql(

@@ -38,7 +38,7 @@ class Conversion(Protocol):
 class ToNumber(Conversion):
     format: NumberFormat
     try_cast: bool
-    false_numbers: bool = True
+    false_numbers: bool
     kind: Kind = "float"
 
     def apply(self, column: Column, name: str) -> Column:

@@ -13,7 +13,7 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Aliases, Sql, form, joined
 from scoresql.data import conversions
 from scoresql.data.cell_sql import Cell
-from scoresql.data.conversions import Conversion, ToNumber, Unreadable
+from scoresql.data.conversions import Conversion, Unreadable
 from scoresql.data.engine import Engine
 from scoresql.errors import DataError
 from scoresql.support.cells import NUMBER_PATTERNS, NumberFormat, Percent
@@ -149,9 +149,16 @@ class Dataset(ABC):
                 selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
                 kinds[name] = conversion.kind
             select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())
-            # The fence keeps a conversion from being repeated wherever its column is used.
-            rows = form("(SELECT {0} FROM {1} AS src {2})", select_list, rows, Sql(writer.dialect.fence))
-        return Relation(writer, rows, sql_names, converted, kinds)
+            # A conversion must not be repeated wherever its column is used.
+            select = form("SELECT {0} FROM {1} AS src", select_list, rows)
+            rows = form("({0}\n)", writer.once(select, len(selected)))
+        places = {name: n for name, each in stored.items() if (n := self.type_of(each).places) is not None}
+        return Relation(writer, rows, sql_names, converted, kinds, places, self.hides_nan)
+
+    @property
+    def hides_nan(self) -> bool:
+        """As for a `Relation`. Our own reading of Parquet files does not believe their statistics."""
+        return False
 
     def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
         complaint = f"Column {stored} of {self.title} has a value that cannot be read:"
@@ -224,6 +231,11 @@ class Dataset(ABC):
         """Whether 1.234 could be over a thousand, unless its own column shows otherwise."""
         return False
 
+    @property
+    def may_have_false_numbers(self) -> bool:
+        """Whether a cell could be 1_2 or +-1, which DuckDB's cast takes for a number."""
+        return True
+
     def stores_fractions(self, stored: str) -> bool:
         """Whether the column's percentages are a workbook's numbers, in which 13.5% is 0.135."""
         return False
@@ -237,7 +249,7 @@ class Dataset(ABC):
             return need.percent_unit(fractions)
         return "fraction" if fractions else "number"
 
-    def _to_number(self, name: str, need: Need, first: Column) -> ToNumber:
+    def _to_number(self, name: str, need: Need, first: Column) -> Conversion:
         read, format = self.engine.read, NumberFormat() if isinstance(need, str) else need.number_format
         format = replace(
             format,
@@ -257,7 +269,7 @@ class Dataset(ABC):
                 most=FIRST_ROWS,
             )
             format = format.proven_by(proofs.to_pylist())
-        return ToNumber(format, try_cast=self.engine.db is None)
+        return conversions.ToNumber(format, self.engine.db is None, self.may_have_false_numbers)
 
     def _to_group(self, name: str, kind: Kind) -> Conversion | None:
         if kind == "text":

@@ -18,7 +18,6 @@ import pyarrow.compute as pc
 
 from scoresql.card import Feature
 from scoresql.codegen.writer import Sql, Writer, form, joined
-from scoresql.data.conversions import ToNumber
 from scoresql.data.dataset import FIRST_ROWS, Dataset, Need, Needs
 from scoresql.data.engine import Engine
 from scoresql.data.layout import Layout, csv_rows, find_layout
@@ -64,7 +63,7 @@ class Oddities(NamedTuple):
     blank_rows: bool
     """Rows of empty cells. Testing for those makes DuckDB read every column."""
     false_numbers: bool
-    """Cells such as 1_2 and +-1, which DuckDB's cast would take for numbers."""
+    """Cells such as 1_2 and +-1."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +144,10 @@ class Delimited(Dataset):
     def delimiter(self) -> str | None:
         return self.files[0].delimiter
 
+    @property
+    def may_have_false_numbers(self) -> bool:
+        return any(file.oddities.false_numbers for file in self.files)
+
     def stores_fractions(self, stored: str) -> bool:
         return self.names.index(stored) in self.files[0].percentages
 
@@ -169,10 +172,6 @@ class Delimited(Dataset):
         ]
         positions = {name: position for position, name in enumerate(self.names)}
         return [pa.chunked_array([[row[positions[name]] for row in rows]], pa.string()) for name in stored]
-
-    def _to_number(self, name: str, need: Need, first: Column) -> ToNumber:
-        false_numbers = any(file.oddities.false_numbers for file in self.files)
-        return replace(super()._to_number(name, need, first), false_numbers=false_numbers)
 
     def _kept(self, column: Column) -> Column:
         """Numbers, if writing them out again gives the same text. So an ID keeps its zeros and digits."""

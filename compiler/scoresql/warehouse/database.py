@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from scoresql.errors import DatabaseError
+from scoresql.errors import DatabaseError, OptionError
 from scoresql.support.kinds import ColumnType
 
 Batches: TypeAlias = Generator[pa.Table, None, None]
@@ -25,6 +25,8 @@ class Database(ABC):
     dialect: str
     reads_text = False
     """Whether it has the patterns and the strict casts that reading numbers from text takes."""
+    hashes_rows = True
+    """Whether it can hash a whole row, as drawing a sample in the database takes."""
 
     @abstractmethod
     def columns(self, relation: str) -> dict[str, ColumnType]:
@@ -47,6 +49,10 @@ class Database(ABC):
     def typed(self, table: str) -> str:
         """The table of this quoted name as a relation in which each column holds values of one type."""
         return table
+
+    def execute(self, sql: str) -> None:
+        """Run a statement that makes or drops something temporary."""
+        raise OptionError(f"scoresql makes no temporary function on {self.dialect}. Create it, and name it.")
 
     def files_read(self, sql: str) -> set[Path]:
         """The local files that hold what a query reads, as resolved paths."""

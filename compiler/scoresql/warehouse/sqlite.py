@@ -39,6 +39,7 @@ _AS_ONE_TYPE = {
 
 class SQLite(Database):
     dialect = "sqlite"
+    hashes_rows = False
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection, self._writer = connection, Writer(self.dialect)
@@ -91,7 +92,9 @@ class SQLite(Database):
         if table.startswith("("):
             return {}
         *schema, name = self._writer.table_parts(table)
-        return dict(self._rows("SELECT name, type FROM pragma_table_info(?, ?)", name, *schema or [None]))
+        return dict(
+            self._rows("SELECT name, type FROM pragma_table_info(?, ?)", name, schema[0] if schema else None)
+        )
 
     def columns(self, relation: str) -> dict[str, ColumnType]:
         return self._types.get(relation) or self._types[self.typed(relation)]
