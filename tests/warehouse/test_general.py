@@ -15,6 +15,7 @@ from scoresql.demo.book import loan_book
 from scoresql.errors import DatabaseError, OutputError
 from scoresql.warehouse.connect import connect
 from tests.cards import LOANS, card_of, categories, ranges
+from tests.decision_cards import APPLICANT, DECIDING
 from tests.dialects.engines import started
 from tests.monitoring.reference import applications, with_baseline
 from tests.warehouse.test_tables import ROWS, SCORES
@@ -80,6 +81,19 @@ def test_verify_and_text_that_looks_like_a_parameter(engine):
     write(engine, card)
     write(engine, card, replace=True)
     assert np.diff(stored(engine)).tolist() == [1] * (len(texts) - 1)
+
+
+def test_a_card_with_segments_and_rules(engine):
+    changes = [{}, {"accounts": None}, {"born": date(2008, 3, 2)}, {"born": None}, {"income": 0.0}]
+    table = pa.Table.from_pylist([{"id": n, **APPLICANT, **change} for n, change in enumerate(changes)])
+    engine.load(table)
+    expected = scoresql.score(DECIDING, table, "id", reasons=2)
+    found = scoresql.score(DECIDING, "loans", "id", reasons=2, db=engine.url)
+    pd.testing.assert_frame_equal(found.sort_values("id", ignore_index=True), expected)
+    assert scoresql.verify(DECIDING, "loans", db=engine.url).mismatches == []
+    write(engine, DECIDING, reasons=2)
+    decisions = [row["decision"] for row in engine.query("SELECT decision FROM scores ORDER BY id")]
+    assert decisions == expected["decision"].tolist()
 
 
 def test_types_and_every_digit_come_back(engine):
@@ -231,7 +245,9 @@ def test_replacing_needs_leave_and_follows_the_columns(engine):
 
 
 def test_the_data_is_never_replaced(engine):
-    engine.execute("CREATE VIEW over_loans AS SELECT * FROM loans")
+    # On Trino, a step may have the name of the table that it reads.
+    step = "loans" if engine.dialect == "trino" else "step"
+    engine.execute(f"CREATE VIEW over_loans AS WITH {step} AS (SELECT * FROM loans) SELECT * FROM {step}")
     engine.execute("CREATE VIEW over_view AS SELECT * FROM over_loans")
     schema = {"sqlite": "MAIN", "trino": "memory.DEFAULT"}.get(engine.dialect) or sqlalchemy.make_url(
         engine.url
@@ -303,6 +319,18 @@ def test_an_open_transaction_is_never_committed(engine):
             scoresql.write_scores(LOANS, "loans", into="scores", db=connection)
     assert scoresql.write_scores(LOANS, "loans", into="scores", db=pool).rows == 3
     pool.dispose()
+
+
+@only("mysql")
+def test_a_driver_that_commits_each_statement_loses_no_row(engine):
+    write(engine)
+    engine.execute("CREATE UNIQUE INDEX one_each ON scores (id)")
+    engine.execute("UPDATE loans SET id = 1")
+    with pytest.raises(DatabaseError, match="Duplicate"):
+        scoresql.write_scores(
+            LOANS, "loans", "id", into="scores", replace=True, db=f"{engine.url}?autocommit=1"
+        )
+    assert stored(engine) == SCORES
 
 
 @only("mysql")

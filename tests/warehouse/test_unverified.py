@@ -87,7 +87,7 @@ def test_storing_sends_statements_that_parse_and_spares_the_data(adapter):
     changes = ["into" if tree.args.get("into") else tree.key for tree in trees]
     assert [change for change in changes if change not in ("select", "union")] == {
         Databricks: ["create", "insert", "drop"],
-        SqlServer: ["into", "delete", "insert", "drop"],
+        SqlServer: ["into", "transaction", "delete", "insert", "commit", "drop"],
     }.get(adapter, ["create", "merge", "drop"])
 
 

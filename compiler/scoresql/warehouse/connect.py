@@ -83,7 +83,7 @@ def connect(db: Any, write: bool = False) -> Iterator[Database]:
     elif library == "snowflake" and hasattr(db, "cursor"):
         yield _adapter("snowflake").Snowflake(db)
     elif library == "sqlalchemy" and type(db).__name__ in ("Engine", "OptionEngine", "Connection"):
-        with _open_sqlalchemy(db) as database:
+        with _open_sqlalchemy(db, write) as database:
             yield database
     else:
         raise DatabaseError(
@@ -93,7 +93,7 @@ def connect(db: Any, write: bool = False) -> Iterator[Database]:
 
 
 @contextmanager
-def _open_sqlalchemy(db: Any) -> Iterator[Database]:
+def _open_sqlalchemy(db: Any, write: bool = False) -> Iterator[Database]:
     from scoresql.warehouse.general import opened
 
     url = db.engine.url
@@ -108,6 +108,9 @@ def _open_sqlalchemy(db: Any) -> Iterator[Database]:
         if isinstance(driver, sqlite3.Connection):
             restore_floor(driver)
         yield stack.enter_context(connect(driver))
+        if write and db is db.engine:
+            # A driver may be set to keep a transaction open, which the pool would roll back.
+            driver.commit()
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.optimizer.scope import traverse_scope
 
 from scoresql.errors import DatabaseError, OutputError
 from scoresql.warehouse import replacing
@@ -32,7 +33,8 @@ class GeneralTable:
     current_schema: ClassVar[str] = "CURRENT_SCHEMA()"
     folds_names: ClassVar[bool] = False
     """Whether even a quoted name is stored in lower case."""
-    has_transactions: ClassVar[bool] = False
+    begin: ClassVar[tuple[str, ...]] = ()
+    """The statements that start a transaction on the table {0}, even if the driver commits each statement."""
     stored_types: ClassVar[tuple[str, ...]] = ("BASE TABLE",)
     """What the catalog calls a table that holds its own rows."""
 
@@ -41,7 +43,7 @@ class GeneralTable:
         self.path = self._path(name)
 
     def store(self, sql: str, replace: bool) -> None:
-        if self.has_transactions and self.database.in_callers_transaction:
+        if self.begin and self.database.in_callers_transaction:
             raise OutputError(
                 f"Writing {self.name} would end your open transaction. Commit it first, or pass the engine."
             )
@@ -87,19 +89,23 @@ class GeneralTable:
         rows = self.rows(self._catalog("VIEWS", "VIEW_DEFINITION", path))
         return rows[0][0] if rows else None
 
+    def _tables_in(self, query: str) -> list[exp.Table]:
+        """The tables that a query names. There are none in one that cannot be parsed."""
+        try:
+            scopes = traverse_scope(sqlglot.parse_one(query, self.database.dialect))
+            return [
+                each for scope in scopes for each in scope.sources.values() if isinstance(each, exp.Table)
+            ]
+        except (sqlglot.errors.SqlglotError, RecursionError):
+            return []
+
     def _check_not_read(self, sql: str) -> str | None:
         """Follow the query through its views. Returns the name of a source that cannot be seen into."""
         queries, hidden = [(sql, "the query")], None
         for query, title in queries:
-            try:
-                tree = sqlglot.parse_one(query, self.database.dialect)
-            except (sqlglot.errors.SqlglotError, RecursionError):
-                hidden = title
-                continue
-            steps = {step.alias for step in tree.find_all(exp.CTE)}
-            for table in tree.find_all(exp.Table):
-                if not table.db and table.name in steps:
-                    continue
+            tables = self._tables_in(query)
+            hidden = hidden if tables else title
+            for table in tables:
                 # A view's bare names were resolved in a schema that the catalog does not record.
                 found = self._find(path := self._path(table), query is not sql) if table.name else []
                 if self.entry in found:
@@ -154,8 +160,16 @@ class GeneralTable:
         """Exchange the old rows for the draft's, in one step."""
         columns = ", ".join(names)
         with self.database.transaction():
-            self.rows(f"DELETE FROM {self.name}")
-            self.rows(f"INSERT INTO {self.name} ({columns}) SELECT {columns} FROM {draft}")
+            try:
+                for statement in self.begin:
+                    self.rows(statement.format(self.name))
+                self.rows(f"DELETE FROM {self.name}")
+                self.rows(f"INSERT INTO {self.name} ({columns}) SELECT {columns} FROM {draft}")
+                self.rows("COMMIT")
+            except BaseException:
+                with suppress(DatabaseError):
+                    self.rows("ROLLBACK")
+                raise
 
 
 class CopiedTable(GeneralTable):

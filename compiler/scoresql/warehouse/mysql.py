@@ -78,7 +78,9 @@ def _row_of_nulls(sql: str) -> str:
 
 
 class _Table(CopiedTable):
-    current_schema, has_transactions, copy = "DATABASE()", True, "CREATE TABLE {0} LIKE {1}"
+    current_schema, copy = "DATABASE()", "CREATE TABLE {0} LIKE {1}"
+    # At a lower level, two writers could both find the table empty.
+    begin = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION")
 
     def _fill(self, table: str, sql: str) -> None:
         # Made from the query itself, a column would be NOT NULL if this card gives no NULL. The next may.
@@ -98,10 +100,7 @@ class _Table(CopiedTable):
                 raise replacing.has_delete_trigger(self.name, link)
         ((engine,),) = self.rows(self._catalog("TABLES", "ENGINE", self.path))
         if engine == "InnoDB" and not (changes.added or changes.dropped or changes.retyped):
-            with self.database.transaction():
-                # At a lower level, two writers could both find the table empty.
-                self.rows("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
-                self._refill(draft, list(changes.new))
+            self._refill(draft, list(changes.new))
             return
         # ALTER TABLE cannot be rolled back, so a copy is changed. It has no triggers and no foreign keys.
         for link, _ in links:

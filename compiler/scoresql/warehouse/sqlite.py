@@ -52,6 +52,8 @@ class SQLite(Database):
                 cursor.row_factory = None
                 yield cursor.execute(sql, parameters)
         except sqlite3.Error as error:
+            if str(error) == "interrupted":
+                raise KeyboardInterrupt from None
             raise DatabaseError(f"SQLite refused: {error}.") from error
 
     def _rows(self, sql: str, *parameters: object) -> list[tuple[Any, ...]]:
@@ -164,4 +166,6 @@ def open_sqlite(path: str, write: bool) -> Iterator[SQLite]:
         raise DatabaseError(f"Cannot open {path}: {error}. Check the file's permissions.") from error
     with closing(connection):
         connection.execute(f"PRAGMA query_only = {not write}")
+        # Ctrl-C is noticed only while Python code runs. An error in this handler interrupts the query.
+        connection.set_progress_handler(lambda: False, 1_000_000)
         yield SQLite(connection)

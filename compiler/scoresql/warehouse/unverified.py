@@ -104,7 +104,7 @@ class Redshift(General):
 
 
 class _RedshiftTable(GeneralTable):
-    folds_names, has_transactions = True, True
+    folds_names, begin = True, ("BEGIN", "LOCK TABLE {0}")
 
     def _columns(self, table: str) -> Columns:
         """One of the drivers does not report a decimal's scale."""
@@ -113,11 +113,6 @@ class _RedshiftTable(GeneralTable):
             self.writer.quoted(name): type + (f" of scale {scale}" if scale else "")
             for name, type, scale in self.rows(f"{query} ORDER BY ORDINAL_POSITION")
         }
-
-    def _refill(self, draft: str, names: list[str]) -> None:
-        with self.database.transaction():
-            self.rows(f"LOCK TABLE {self.name}")
-            super()._refill(draft, names)
 
 
 class SqlServer(General):
@@ -148,7 +143,8 @@ class SqlServer(General):
 
 
 class _SqlServerTable(GeneralTable):
-    current_schema, has_transactions = "SCHEMA_NAME()", True
+    current_schema = "SCHEMA_NAME()"
+    begin = ("BEGIN TRANSACTION", "SELECT COUNT(*) FROM {0} WITH (TABLOCKX, HOLDLOCK)")
 
     def _fill(self, table: str, sql: str) -> None:
         """A WITH cannot stand in a subquery, so INTO goes before the FROM of the query's own last step."""
@@ -167,6 +163,4 @@ class _SqlServerTable(GeneralTable):
             f"WHERE parent_id = {table} AND OBJECTPROPERTY(object_id, 'ExecIsDeleteTrigger') = 1"
         ):
             raise replacing.has_delete_trigger(self.name, name)
-        with self.database.transaction():
-            self.rows(f"SELECT COUNT(*) FROM {self.name} WITH (TABLOCKX, HOLDLOCK)")
-            super()._refill(draft, names)
+        super()._refill(draft, names)
