@@ -11,6 +11,7 @@ import pytest
 import sqlalchemy
 
 import scoresql
+from scoresql.card import Band, Policy
 from scoresql.demo.book import loan_book
 from scoresql.errors import DatabaseError, OutputError
 from scoresql.warehouse.connect import connect
@@ -242,6 +243,23 @@ def test_replacing_needs_leave_and_follows_the_columns(engine):
         assert stored(engine) == [score + card.base_points - 600 for score in SCORES]
         assert set(engine.query("SELECT * FROM scores")[0]) == {"id", *card.output_columns(**options)}
     assert drafts(engine) == []
+
+
+def test_replacing_follows_the_types_of_another_card(engine):
+    def card(points, band, **settings):
+        policy = Policy(bands=[Band(name=band)])
+        return card_of(
+            categories("home", {"own": points}, **settings),
+            policy=policy,
+            decimals=1 if points % 1 else 0,
+            base_points=0,
+        )
+
+    for each in (card(1, "A"), card(2.5, "A longer name", unseen=None), card(70_000, "A")):
+        write(engine, each, replace=True, points=True)
+        expected = scoresql.score(each, ROWS, "id", points=True)
+        rows = engine.query("SELECT * FROM scores ORDER BY id")
+        assert rows == pa.Table.from_pandas(expected).to_pylist()
 
 
 def test_the_data_is_never_replaced(engine):

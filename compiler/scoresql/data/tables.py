@@ -12,6 +12,7 @@ from scoresql.data.conversions import Conversion
 from scoresql.data.dataset import Dataset, Needs
 from scoresql.errors import DataError
 from scoresql.support.cells import MISSING_WORDS
+from scoresql.support.columns import Column
 from scoresql.support.kinds import ColumnType
 from scoresql.support.names import match_columns
 from scoresql.warehouse.duck import DuckDB
@@ -40,6 +41,19 @@ class Scan(Dataset):
 
     def rows_sql(self, needs: Needs, stored: Iterable[str]) -> Sql:
         return self.sql
+
+
+@dataclass(frozen=True, kw_only=True)
+class _IsoDate(conversions.Trimmed):
+    """A date that is stored as ISO text, which SQL casts where it uses it."""
+
+    python: conversions.ToDate
+
+    def apply(self, column: Column, name: str) -> Column:
+        return self.python.apply(column, name)
+
+    def problem(self, cell: str) -> str:
+        return self.python.problem(cell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +92,7 @@ class Table(Scan):
                 f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03 is "
                 "expected. Convert it to a date in a view or, to monitor each value, pass --every value."
             )
-        return conversions.Trimmed(MISSING_WORDS)
+        return _IsoDate(MISSING_WORDS, python=conversions.ToDate(None, self.engine.embedded))
 
     def other_than_iso(self, name: str) -> str | None:
         """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""

@@ -92,6 +92,13 @@ class _Table(CopiedTable):
         return {self.writer.quoted(n): type for n, type in self.database.described(f"SELECT * FROM {table}")}
 
     def _replace(self, draft: str, changes: ColumnChanges) -> None:
+        # A column that takes NULL cannot be changed to one that does not.
+        nullable = {
+            name: re.sub(r"^(LowCardinality\()?(.*)", r"\1Nullable(\2)", type)
+            for name, type in changes.new.items()
+            if "Nullable" in changes.old.get(name, "") and "Nullable" not in type
+        }
+        changes = ColumnChanges(changes.old, {**changes.new, **nullable})
         # After its name and type, a column's description is its default, comment, codec and lifetime.
         described = self.rows(f"DESCRIBE TABLE {self.name}")
         self._rebuild(draft, changes, {self.writer.quoted(name) for name, _, *rest in described if any(rest)})

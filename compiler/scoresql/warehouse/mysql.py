@@ -63,7 +63,10 @@ class MySQL(General):
             n: _PROBES[type].format(self.writer.quoted(n)) for n, type in types.items() if type in _PROBES
         }
         if probes:
-            (row,) = self.rows(f"SELECT {', '.join(probes.values())} FROM {_row_of_nulls(sql)}")
+            (row,) = self.rows(
+                f"SELECT {', '.join(probes.values())} FROM (SELECT 1) AS one "
+                f"LEFT JOIN (SELECT * FROM ({sql}\n) AS src LIMIT 0) AS src ON true"
+            )
             for name, answer in zip(probes, row, strict=True):
                 if answer == "binary" or isinstance(answer, Decimal):
                     types[name] = "binary" if answer == "binary" else "bigint unsigned"
@@ -73,18 +76,16 @@ class MySQL(General):
         _Table(self, table).store(sql, replace)
 
 
-def _row_of_nulls(sql: str) -> str:
-    return f"(SELECT 1) AS one LEFT JOIN (SELECT * FROM ({sql}\n) AS src LIMIT 0) AS src ON true"
-
-
 class _Table(CopiedTable):
     current_schema, copy = "DATABASE()", "CREATE TABLE {0} LIKE {1}"
     # At a lower level, two writers could both find the table empty.
     begin = ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "START TRANSACTION")
 
     def _fill(self, table: str, sql: str) -> None:
-        # Made from the query itself, a column would be NOT NULL if this card gives no NULL. The next may.
-        self.rows(f"CREATE TABLE {table} AS SELECT src.* FROM {_row_of_nulls(sql)} LIMIT 0")
+        """MySQL would give some columns a default and NOT NULL, which the next card might not suit."""
+        self.rows(f"CREATE TABLE {table} AS SELECT * FROM ({sql}\n) AS src LIMIT 0")
+        plain = (f"MODIFY COLUMN {name} {type} NULL" for name, type in self._columns(table).items())
+        self.rows(f"ALTER TABLE {table} {', '.join(plain)}")
         self.rows(f"INSERT INTO {table} {sql}")
 
     def _columns(self, table: str) -> Columns:
