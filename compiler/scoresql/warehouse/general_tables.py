@@ -49,7 +49,12 @@ class GeneralTable:
             )
         found = self._find(self.path)
         if not found:
-            self._create(sql)
+            try:
+                self._create(sql)
+            except DatabaseError as error:
+                if "already exists" in str(error).lower():
+                    raise replacing.another_writer(self.name) from error
+                raise
             return
         self.entry = found[0]
         if self.entry.is_view:
