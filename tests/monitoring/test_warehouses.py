@@ -8,11 +8,14 @@ import pytest
 
 import scoresql
 from scoresql import LabelRules
+from scoresql.card import Band, Policy
 from scoresql.codegen.performance import stored_sql
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Writer
 from tests.cards import LOANS, card_of, ranges
+from tests.decision_cards import DECIDING
+from tests.monitoring import books
 from tests.monitoring.reference import applications, load, with_baseline
 from tests.monitoring.test_label import ACCOUNTS, HISTORY, OPENED, SNAPPED, SNAPSHOTS
 from tests.monitoring.test_stability import assert_close
@@ -46,8 +49,9 @@ def compare(warehouse, duck):
         {"period": "applied", "by": "channel", "explain": True},
         {"period": "applied", "every": "quarter", "baseline_period": "2026-Q1", "weight": "w", "bins": True},
         {"period": "applied", "every": "year", "by": "channel", "baseline": "earlier"},
+        {"by": "channel", "baseline": "earlier", "bins": True, "target": "bad", "weight": "w"},
     ],
-    ids=["card", "period", "table"],
+    ids=["card", "period", "table", "bad rates"],
 )
 def test_stability(compare, options):
     compare(
@@ -108,4 +112,64 @@ def test_labels(compare, rules, snapshots, outcomes):
             dialect, "accounts", "history", rules, snapshots, outcomes=outcomes
         ),
         **tables,
+    )
+
+
+BEHAVIOUR = LabelRules(
+    key="id", on=["2024-03", "2024-06"], kind="behaviour", snapshot_date="opened", as_of="2024-12"
+)
+
+
+@pytest.mark.parametrize(
+    ("query", "tables", "options"),
+    [
+        ("vintages", ["accounts", "history", OPENED], {"card": books.CARD, "every": "quarter"}),
+        ("vintages", ["accounts", "history", BEHAVIOUR, "accounts"], {"band": "x", "months": 5}),
+        ("roll_rates", ["history", "id"], {"months": 2, "every": "quarter"}),
+        ("migration", ["history", "id", "month", "2024-Q1", "2024-Q3"], {"card": books.CARD}),
+        ("migration", ["history", "id", "month"], {"band": "grade", "every": "year"}),
+    ],
+    ids=["vintages", "behaviour", "roll rates", "two dates", "every month"],
+)
+def test_histories(compare, query, tables, options):
+    accounts, history = books.book(0)
+    sql = getattr(scoresql, f"{query}_sql")
+    compare(lambda dialect: sql(dialect, *tables, **options), accounts=accounts, history=history)
+
+
+def test_vintages_take_the_months_of_zoned_times_in_utc(compare):
+    times = [
+        datetime(2026, month, day, hour, tzinfo=UTC)
+        for month, day, hour in [(1, 31, 23), (2, 1, 0), (3, 1, 1)]
+    ]
+    compare(
+        lambda dialect: scoresql.vintages_sql(dialect, "accounts", "history", OPENED),
+        accounts={"id": [1, 2], "opened": times[:2]},
+        history={"id": [1, 1, 1, 2, 2, 2], "month": times * 2, "dpd": [0, 0, 90, 90, 0, 90]},
+    )
+
+
+def test_overrides_of_rules(compare):
+    compare(
+        lambda dialect: scoresql.overrides_sql(DECIDING, dialect, "loans", "decision", "bad"),
+        loans=books.applicants(0, 60),
+    )
+
+
+def test_overrides(compare):
+    rows = ROWS.append_column("decision", books.decided(0, 150)["decision"])
+    card = CARD.replace(
+        policy=Policy(bands=[Band(name="A", lower=CARD.score_baseline.cuts[1]), Band(name="B")])
+    )
+    options = {"target": "bad", "period": "applied", "every": "quarter", "weight": "w"}
+    compare(lambda dialect: scoresql.overrides_sql(card, dialect, "loans", "decision", **options), loans=rows)
+
+
+@pytest.mark.parametrize("options", [{"by": "grade"}, {"cutoffs": True, "weight": "w"}], ids=str)
+def test_a_score_column(compare, options):
+    compare(
+        lambda dialect: scoresql.evaluate_sql(
+            dialect, "loans", "pd", "bad", higher_is_riskier=True, **options
+        ),
+        loans=books.decided(0),
     )
