@@ -43,17 +43,16 @@ class Scan(Dataset):
         return self.sql
 
 
-@dataclass(frozen=True, kw_only=True)
 class _IsoDate(conversions.Trimmed):
     """A date that is stored as ISO text, which SQL casts where it uses it."""
 
-    python: conversions.ToDate
+    _in_python = conversions.ToDate(None)
 
     def apply(self, column: Column, name: str) -> Column:
-        return self.python.apply(column, name)
+        return self._in_python.apply(column, name)
 
     def problem(self, cell: str) -> str:
-        return self.python.problem(cell)
+        return self._in_python.problem(cell)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +94,7 @@ class Table(Scan):
                 f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03 is "
                 "expected. Convert it to a date in a view or, to monitor each value, pass --every value."
             )
-        return _IsoDate(MISSING_WORDS, python=conversions.ToDate(None, self.engine.embedded))
+        return _IsoDate(MISSING_WORDS)
 
     def other_than_iso(self, name: str) -> str | None:
         """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""

@@ -104,7 +104,7 @@ def _open_sqlalchemy(db: Any, write: bool = False) -> Iterator[Database]:
         if general := _GENERAL.get(connection.dialect.name):
             yield getattr(import_module(f"scoresql.warehouse.{general.module}"), general.adapter)(connection)
             return
-        driver = connection.connection.driver_connection
+        driver: Any = connection.connection.driver_connection
         if isinstance(driver, sqlite3.Connection):
             restore_floor(driver)
         yield stack.enter_context(connect(driver))
