@@ -231,6 +231,11 @@ class Dataset(ABC):
         """Whether 1.234 could be over a thousand, unless its own column shows otherwise."""
         return False
 
+    @property
+    def may_have_false_numbers(self) -> bool:
+        """Whether a cell could be 1_2 or +-1, which DuckDB's cast takes for a number."""
+        return True
+
     def stores_fractions(self, stored: str) -> bool:
         """Whether the column's percentages are a workbook's numbers, in which 13.5% is 0.135."""
         return False
@@ -264,7 +269,7 @@ class Dataset(ABC):
                 most=FIRST_ROWS,
             )
             format = format.proven_by(proofs.to_pylist())
-        return conversions.ToNumber(format, try_cast=self.engine.db is None)
+        return conversions.ToNumber(format, self.engine.db is None, self.may_have_false_numbers)
 
     def _to_group(self, name: str, kind: Kind) -> Conversion | None:
         if kind == "text":

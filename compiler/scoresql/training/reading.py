@@ -76,7 +76,8 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     expressions, exclusions = _expressions(spec), _exclusions(spec)
     inputs, exclusion_inputs = _inputs(dataset, spec, expressions, exclusions)
     # Exclusions are counted in memory, so they need every row.
-    share = (isinstance(dataset, Table) and not exclusions and spec.sample.goods_share) or 1.0
+    in_database = isinstance(dataset, Table) and dataset.engine.database.hashes_rows and not exclusions
+    share = (in_database and spec.sample.goods_share) or 1.0
     used = _used(others, names, spec, share)
     goods = 0
     if isinstance(dataset, Table) and share < 1:
