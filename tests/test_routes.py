@@ -117,7 +117,12 @@ def test_every_route_trains_and_scores_alike(route, seed, tmp_path, request):
 
     data, db = opened(route, stored(rows, shuffler), tmp_path, request)
     card = scoresql.train(data, "bad", spec=SPEC, db=db)
-    assert card.training.holdout == reference.training.holdout
+    # A flag's two bins come in the order of its spelling.
+    ours, theirs = (
+        held.replace(bins={name: sorted(counts) for name, counts in held.bins.items()})
+        for held in (card.training.holdout, reference.training.holdout)
+    )
+    assert ours == theirs
 
     # The card now meets the same applicants by another route, stored in another way.
     other = stored(rows, shuffler)

@@ -70,7 +70,8 @@ def assert_performance(recorded, card, rows):
         2 * auc - 1,
         max(hits - false_alarms),
     ]
-    assert list(recorded.model_dump().values()) == pytest.approx(expected, rel=1e-6, abs=1e-6)
+    figures = recorded.model_dump(exclude={"gini_error", "bins"})
+    assert list(figures.values()) == pytest.approx(expected, rel=1e-6, abs=1e-6)
 
 
 @pytest.mark.parametrize("rejects", [False, True])
