@@ -16,6 +16,7 @@ from scoresql.warehouse.postgres_tables import PostgresTable
 from scoresql.warehouse.urls import without_password
 
 # Small enough that the server fills the socket's buffers, and does not stop, while a batch is worked on.
+_LONGEST_FOR_JIT = 50_000
 _BATCH_BYTES = 4_000_000
 _CONNECT_SECONDS = 10
 # The SQL compares numbers with a NUMERIC infinity, which came in this version.
@@ -101,6 +102,7 @@ class Postgres(Database):
         described = self._described(f"({sql}\n)")
         with self._cursor() as cursor:
             cursor.execute("SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO")
+            _spare_jit(cursor, sql)
             with cursor.copy(
                 f"COPY ({sql}\n) TO STDOUT (FORMAT csv, ENCODING 'UTF8')".encode(self._encoding)
             ) as copy:
@@ -124,7 +126,14 @@ class Postgres(Database):
             if own_transaction:
                 # Whatever the default, the rows of a writer that finishes first must be seen and removed.
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+                _spare_jit(cursor, sql)
             PostgresTable(cursor, table).store(sql, replace)
+
+
+def _spare_jit(cursor: psycopg.Cursor[Any], sql: str) -> None:
+    """Compiling a query this long takes seconds, more than it saves. A shorter one gains up to a third."""
+    if len(sql) > _LONGEST_FOR_JIT:
+        cursor.execute("SET LOCAL jit = off")
 
 
 def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.Table:
