@@ -205,20 +205,22 @@ def random_card(random):
         )
         for n, (lower, each) in enumerate(zip([*lowers, None], decisions, strict=True))
     ]
-    names |= {"score": "number", "pd": "number", "band": "text", "rate": "number"}
-    names |= {"segment": "text"} if segments else {}
+    # These results can be equated only with their own values.
+    listed = {"band": bands[0].name, **({"segment": segments[0].name} if segments else {})}
+    names |= {"score": "number", "pd": "number", "rate": "number"}
     rules = [
         Rule(
             name=f"rule {n}",
-            when=expression(random, "boolean", 2, names),
+            when=expression(random, "boolean", 2, names) + random.choice(["", " AND band <> 'band 0'"]),
             decision=random.choice(["refer", "decline"]),
             reason=random.choice([None, "K1"]),
         )
         for n in range(random.randint(0, 3))
     ]
-    names |= {"decision": "text", "rule": "text"}
     types = random.choices(["number", "number", "text", "boolean"], k=2)
     outputs = {f"out_{n}": expression(random, type, 3, names) for n, type in enumerate(types)}
+    name, value = random.choice([*listed.items(), ("decision", "refer")])
+    outputs["named"] = f"CASE WHEN {name} = {quoted(value)} THEN LEFT(rule, 9) ELSE TRIM(decision) END"
     return with_expressions(
         card_of(ranges("x", [], [0]), scale=Scale(pdo=50), decimals=random.choice([0, 0, 1])),
         {name: [type] for name, type in COLUMNS.items()},

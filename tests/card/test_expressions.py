@@ -28,7 +28,8 @@ def checked(text, derived=None, wanted=None):
 
 def output(text, **columns):
     """An output's value for one applicant, on which the table scorer and the SQL must agree."""
-    card = scoresql.set_policy(card_of(ranges("k", [], [0])), {"outputs": {"out": text}})
+    inputs = {name: COLUMNS[name] for name in columns}
+    card = scoresql.set_policy(card_of(ranges("k", [], [0])), {"outputs": {"out": text}, "inputs": inputs})
     row = {"k": 0, **columns}
     assert scoresql.verify(card, pa.Table.from_pylist([row])).ok
     result = scoresql.score_one(card, row)["out"]
@@ -190,6 +191,7 @@ def test_any_text_is_either_checked_or_refused():
         ("AGE_IN_YEARS(d, e)", {"d": date(2000, 2, 29), "e": date(2018, 2, 28)}, 17),
         ("AGE_IN_YEARS(d, e)", {"d": date(2000, 2, 29), "e": date(2018, 3, 1)}, 18),
         ("d = '2025-12-31'", {"d": datetime(2026, 1, 1, 1, tzinfo=timezone(timedelta(hours=2)))}, True),
+        ("d IS NULL AND e IS NULL", {"d": date(1, 1, 1), "e": datetime(9999, 12, 31)}, True),
         ("d = '1969-12-31'", {"d": datetime(1969, 12, 31, 23, tzinfo=UTC)}, True),
     ],
 )

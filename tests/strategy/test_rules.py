@@ -1,16 +1,17 @@
 """Rules, decisions, bands by PD and outputs, worked by hand."""
 
 import pickle
-from datetime import date
+from datetime import UTC, date, datetime
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import scoresql
 from scoresql.card.changes import card_changes
 from scoresql.card.record import Training
-from scoresql.errors import CardError, OptionError
-from tests.cards import LOANS, card_of, ranges
+from scoresql.errors import CardError, DataError, OptionError
+from tests.cards import LOANS, card_of, categories, ranges
 from tests.decision_cards import APPLICANT, DECIDING, POLICY, SEGMENTED
 
 CHILD = {"born": date(2010, 1, 1)}
@@ -136,6 +137,10 @@ def test_a_rule_is_checked_against_the_development_data():
         ({"rules": [{"name": "home", "when": "amount > 1", "decision": "refer"}]}, "share the reason code"),
         ({"rules": [{"name": "r", "when": "amount", "decision": "refer"}]}, "true or false is needed"),
         ({"outputs": {"band": "1"}}, "name of another result column"),
+        ({"outputs": {"x": "CASE decision WHEN 'declined' THEN 0 ELSE 5000 END"}}, "Did you mean 'decline'"),
+        ({"outputs": {"x": "band IN ('A', 'b')"}}, "no band 'b'"),
+        ({"outputs": {"x": "fraud = 'Y'"}}, "does not know what 'fraud' holds"),
+        ({"outputs": {"x": "opened > closed"}}, "does not know what 'opened' holds"),
         ({"outputs": {"day": "born"}}, "cannot be a date"),
         ({"derived": {"loan_to_income": "amount"}}, "cannot define it again"),
     ],
@@ -158,3 +163,65 @@ def test_every_part_of_the_decision_is_in_the_fingerprint_and_the_file(tmp_path)
         path.write_text(DECIDING.to_json().replace(old, new))
         with pytest.raises(CardError, match="fingerprint"):
             scoresql.load(path)
+
+
+def declining(card, when, data=None, **others):
+    rule = {"name": "a\\\nb", "when": when, "decision": "decline"}
+    return scoresql.set_policy(card, {"rules": [rule], **others}, data)
+
+
+@pytest.mark.parametrize("when", ["fraud", "fraud = 'Y'", "COALESCE(fraud, NULL, FALSE) OR fraud = 1"])
+@pytest.mark.parametrize("known_from", ["feature", "data"])
+def test_a_rule_on_y_and_n_fires_on_every_spelling_of_the_flag(when, known_from):
+    if known_from == "feature":
+        card = declining(card_of(categories("fraud", {"Y": 0, "N": 1}, match="normalised")), when)
+    else:
+        card = declining(card_of(ranges("k", [], [0])), when, pd.DataFrame({"fraud": ["Y", "N"]}))
+    for value, decision in [
+        (True, "decline"),
+        (1, "decline"),
+        ("yes", "decline"),
+        ("n", "approve"),
+        ("NA", "refer"),
+    ]:
+        rows = pd.DataFrame({"fraud": [value], "k": 0})
+        assert scoresql.score(card, rows)["decision"][0] == decision
+        assert scoresql.score_one(card, {"fraud": value, "k": 0})["decision"] == decision
+    assert scoresql.verify(card, rows).ok
+
+
+def test_text_dates_in_a_table_are_read_unless_a_cast_would_lose_their_zone(postgres):
+    card = declining(card_of(ranges("k", [], [0])), "d < '2026-04-03'")
+    postgres.load(pa.table({"k": [0, 0], "d": ["2026-04-02", "2026-04-03 01:00:00+00"]}))
+    assert scoresql.score(card, "loans", db=postgres.db)["decision"].tolist() == ["decline", "approve"]
+    assert scoresql.verify(card, "loans", db=postgres.db).ok
+    postgres.load(pa.table({"k": [0], "d": ["2026-04-03T01:00:00+05:30"]}))
+    with pytest.raises(DataError, match="time in UTC"):
+        scoresql.to_sql(card, "postgres", "loans", db=postgres.db)
+
+
+def test_infinite_dates_are_missing(database):
+    card = declining(card_of(ranges("k", [], [0])), "AGE_IN_YEARS(d, t) < 18")
+    database.load(pa.table({"k": [0], "d": [date(2000, 1, 1)], "t": [datetime(2026, 1, 1, tzinfo=UTC)]}))
+    database.execute("INSERT INTO loans VALUES (0, '-infinity', '2026-01-01'), (0, '2000-01-01', 'infinity')")
+    assert scoresql.score(card, "loans", db=database.db)["decision"].tolist() == ["approve", "refer", "refer"]
+    assert scoresql.verify(card, "loans", db=database.db).ok
+
+
+def test_an_output_cannot_put_an_applicants_formula_in_a_csv_file(tmp_path):
+    card = scoresql.set_policy(LOANS, {"outputs": {"lives": "home"}})
+    rows = pd.DataFrame({"age": 30, "ratio": 1.0, "home": ["=cmd()", "own", None]})
+    scoresql.write_scores(card, rows, output=tmp_path / "scores.csv")
+    assert pd.read_csv(tmp_path / "scores.csv")["lives"].fillna("").tolist() == ["'=cmd()", "own", ""]
+
+
+def test_a_function_is_refused_over_a_column_that_needs_converting(duck):
+    duck.load(pa.table({"k": [0], "zip": [90210.0]}))
+    with pytest.raises(OptionError, match="'zip' must first be converted"):
+        scoresql.to_sql(
+            declining(card_of(ranges("k", [], [0])), "zip = '90210'"),
+            "duckdb",
+            "loans",
+            form="function",
+            db=duck.db,
+        )

@@ -1,13 +1,18 @@
 """Making a card that has expressions or segments, with just the inputs that those need."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
-from scoresql.card.expressions.scope import Scope
-from scoresql.card.expressions.tree import Type
-from scoresql.card.formulas import Input, check_formulas
+from scoresql.card.expressions.scope import ANY_TYPE, Scope
+from scoresql.card.expressions.tree import ExpressionError, Type
+from scoresql.card.formulas import Formulas, Input, check_formulas
 from scoresql.card.model import Card
+from scoresql.errors import OptionError
 from scoresql.support.cells import Percent
+
+# A flag can also be read as a number, and text as a date, but these pairs must not be mixed up.
+_DOUBTS: dict[Type, tuple[Type, ...]] = {"number": ("text", "date"), "text": ("boolean",)}
 
 
 def with_expressions(
@@ -26,13 +31,26 @@ def with_expressions(
     """
     fields = {name: getattr(card, name) for name in Card.model_fields} | changes
     derived, features = fields["derived"], fields["features"]
-    known = {**columns, **{name: [each.type] for name, each in card.inputs.items()}}
-    known |= {feature.name: [feature.type] for feature in features if feature.name not in derived}
-    scope = Scope(known, derived, is_open, remedy)
+    known = {**columns}
+    for feature in (each for each in features if each.name not in derived):
+        known[feature.name] = ["boolean", "text"] if feature.lists_flags else [feature.type]
+    known |= {name: [each.type] for name, each in card.inputs.items()}
     binned = [feature.name for feature in features if feature.name in derived]
-    reads = check_formulas(
-        scope, binned, fields["segments"], fields["policy"], bool(fields["scale"])
-    ).for_decision
+
+    def checked(types: Mapping[str, Sequence[Type]]) -> Formulas:
+        scope = Scope(types, derived, is_open, remedy)
+        return check_formulas(scope, binned, fields["segments"], fields["policy"], bool(fields["scale"]))
+
+    formulas = checked(known)
+    scope, reads = formulas.scope, formulas.for_decision
+    for name in (name for name in reads.columns if tuple(known.get(name, ANY_TYPE)) == ANY_TYPE):
+        for other in _DOUBTS.get(scope.type_of(name), ()):
+            with suppress(ExpressionError):
+                checked(known | {name: [other]})
+                raise OptionError(
+                    f"The card does not know what {name!r} holds, and its uses do not show it. Give data "
+                    'that has it, or declare it under [inputs] as "number", "text", "boolean" or "date".'
+                )
     fields["derived"] = {name: derived[name] for name in reads.derived}
     fields["inputs"] = {
         name: card.inputs.get(name) or Input(type=scope.type_of(name), percent=(percentages or {}).get(name))

@@ -176,6 +176,11 @@ class Feature(Frozen):
         return {text: index for text, index in indexes.items() if index != self.other_index}
 
     @cached_property
+    def lists_flags(self) -> bool:
+        """Whether its categories are words such as Y and N, so that an expression reads it as a flag."""
+        return self.type == "text" and cells.are_flags(map(str, self.value_indexes))
+
+    @cached_property
     def number_format(self) -> cells.NumberFormat:
         """What the card itself says of how numbers that arrive as text are to be read."""
         flags = all(abs(float(number)) <= 1 for number in self.cuts or self.value_indexes)

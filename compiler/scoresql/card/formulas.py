@@ -7,7 +7,7 @@ from functools import cached_property
 from scoresql.card.base import Frozen
 from scoresql.card.expressions.scope import Reads, Scope
 from scoresql.card.expressions.tree import Expression, ExpressionError, Node, Type
-from scoresql.card.policy import Policy
+from scoresql.card.policy import DECISIONS, Band, Policy
 from scoresql.card.segment import Segment
 from scoresql.support.cells import NumberFormat, Percent
 
@@ -72,6 +72,11 @@ def check_formulas(
         ]
         if not policy:
             return Formulas(scope, features, conditions, [], {})
+        listed: dict[str, Sequence[Segment | Band]] = {"segment": segments, "band": policy.bands}
+        scope.values = {name: [each.name for each in items] for name, items in listed.items() if items}
+        scope.values |= (
+            {"decision": DECISIONS, "rule": [rule.name for rule in policy.rules]} if policy.decides else {}
+        )
         scope.results |= results(score="number")
         scope.results |= results(pd="number") if has_pd else {}
         scope.results |= results(segment="text") if segments else {}

@@ -89,9 +89,9 @@ class Card(Frozen):
                 raise ValueError(f"{amount!r} points has more than the card's {self.decimals} decimals")
         if self.scale and max(abs(self.scale.log_odds(end)) for end in self.score_range) > MAX_LOG_ODDS:
             raise ValueError("the points do not fit the scale: some scores stand for impossible odds")
-        outputs = [name.casefold() for name in self.output_columns()]
-        if len(set(outputs)) != len(outputs):
-            raise ValueError("a band value or an output has the name of another result column; rename it")
+        for name, times in Counter(name.casefold() for name in self.output_columns()).items():
+            if times > 1:
+                raise ValueError(f"a band value or an output has the name of another result column, {name!r}")
         for code in set(self.rule_codes) & set(self.feature_codes):
             raise ValueError(f"a rule and a feature share the reason code {code!r}; give the rule its own")
         return self
@@ -112,7 +112,8 @@ class Card(Frozen):
         types = {name: each.type for name, each in self.inputs.items()}
         types |= {name: node.type for name, node in self.formulas.scope.derived.items()}
         for feature in self.features:
-            if types.setdefault(feature.name, feature.type) != feature.type:
+            is_flag = feature.lists_flags and feature.name in self.inputs
+            if types.setdefault(feature.name, feature.type) not in (feature.type, is_flag and "boolean"):
                 raise ValueError(f"{feature.name!r} cannot be both {feature.type} and {types[feature.name]}")
 
     @cached_property

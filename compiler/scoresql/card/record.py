@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value, number_text
 from scoresql.card.expressions.tree import Type
+from scoresql.support.cells import Percent
 
 
 class DropReason(StrEnum):
@@ -236,6 +237,8 @@ class Training(Frozen):
     """The observations that one unit of weight stands for in the standard errors."""
     columns: dict[Name, Type | None] = {}
     """Every column of the data, against which a policy's expressions are checked. None is an unknown type."""
+    percentages: dict[Name, Percent] = {}
+    """For each column that was written as percentages, whether 13.5% was taken as 13.5 or as 0.135."""
     coefficients: Many[Coefficient] = ()
     candidates: Many[Candidate] = ()
     binned_by_hand: Many[Name] = ()

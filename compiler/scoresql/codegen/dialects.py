@@ -45,6 +45,7 @@ SUBSTRING = "SUBSTRING($text, $start, $length)"
 MONTHS_BEFORE = "$x - INTERVAL $months MONTH"
 CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 # These have no portable form. They are used where a dialect has one, which is faster than the alternative.
+ZONED_IN_UTC = "`UTC_TIME` for a $time that is known to have a zone, as a generated column allows"
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
 LARGEST = "a list of the $count largest of $items, largest first"
@@ -149,6 +150,7 @@ _POSTGRES = {
     YEAR_NUMBER: "DATE_PART('year', $day)",
     DATE_NUMBER: "DATE_PART('year', $x) * 10000 + DATE_PART('month', $x) * 100 + DATE_PART('day', $x)",
     DAYS_BETWEEN: "$end - $start",
+    ZONED_IN_UTC: "$time AT TIME ZONE 'UTC'",
 }
 _SNOWFLAKE = {
     IS_NUMBER: "$x <= CAST('inf' AS DOUBLE)",  # The only documented spelling.

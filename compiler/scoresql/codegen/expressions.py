@@ -5,7 +5,16 @@ from dataclasses import dataclass
 from datetime import date
 
 from scoresql.card.expressions.scope import Scope
-from scoresql.card.expressions.tree import BLANKS, COMPARISONS, CONDITIONS, LARGEST, SMALLEST, Node
+from scoresql.card.expressions.tree import (
+    BLANKS,
+    COMPARISONS,
+    CONDITIONS,
+    EARLIEST,
+    LARGEST,
+    LATEST,
+    SMALLEST,
+    Node,
+)
 from scoresql.codegen import dialects
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Reading, Relation
@@ -193,11 +202,7 @@ class Expressions:
         name = node.value or node.arguments[0].value
         source, writer, places = self._source, self._writer, self._places
         if node.type == "date":
-            day = source.column(name)
-            if source.kinds.get(name) != "date" or writer.dialect.needs_casts:
-                is_plain = source.kinds.get(name) == "timestamp"
-                day = writer.transpiled(dialects.DAY_OF, moment=day if is_plain else utc_time(source, name))
-            return places.read(Reading(day, "number"), name)
+            return self._day(name)
         reading = source.reading(name, node.type)
         if reading.is_float32 and node.type == "number":
             reading = self._as_written(name)
@@ -224,6 +229,21 @@ class Expressions:
             return value
         return places.operand(
             form("CASE WHEN {0} THEN {1} END", writer.is_number(value), value), f"{name}_number"
+        )
+
+    def _day(self, name: str) -> Sql:
+        source, writer = self._source, self._writer
+        day, kind = source.column(name), source.kinds.get(name)
+        if kind == "zoned" and writer.has(dialects.ZONED_IN_UTC):
+            day = writer.transpiled(dialects.ZONED_IN_UTC, time=day)
+        elif kind not in ("date", "timestamp", "text"):
+            day = utc_time(source, name)
+        if kind != "date" or writer.dialect.needs_casts:
+            day = writer.transpiled(dialects.DAY_OF, moment=day)
+        day = self._places.read(Reading(day, "number"), name)
+        ends = (self._constant(Node("constant", "date", value=end)) for end in (EARLIEST, LATEST))
+        return self._places.operand(
+            form("CASE WHEN {0} BETWEEN {1} AND {2} THEN {0} END", day, *ends), f"{name}_date"
         )
 
     def _text(self, name: str, column: Sql, is_trimmed: bool) -> Sql:

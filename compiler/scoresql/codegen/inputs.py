@@ -13,8 +13,9 @@ from scoresql.codegen.steps import Arm, Selected, Step, Value, in_place
 from scoresql.codegen.writer import Aliases, Sql, form
 
 _OPERANDS = (
-    "As expressions read them: NaN and blank text are NULL. So that arithmetic cannot overflow,\n"
-    f"  -- it takes a size over {LARGEST:g} as NULL, and one under {SMALLEST:g} as 0."
+    "As expressions read them: NaN, blank text and dates in the years 1 and 9999 are NULL.\n"
+    f"  -- Arithmetic takes a size over {LARGEST:g} as NULL, and one under {SMALLEST:g} as 0, "
+    "so that it cannot overflow."
 )
 
 

@@ -294,6 +294,8 @@ class Aliases:
         return self._writer.quoted(self.unquoted(wish))
 
     def unquoted(self, wish: str) -> str:
+        # A rule's name or a reason's code can hold what no column's name can.
+        wish = re.sub(r"[\x00-\x1f\x7f\\]|\$(?=\{)", "_", wish)
         name, attempt = self._writer.fitted(wish), 1
         while name.casefold() in self._taken or _STEP_NAME.fullmatch(name):
             attempt += 1

@@ -28,11 +28,12 @@ class Printing:
     types: Mapping[str, str] = field(default_factory=dict)
     """The SQL type of each column whose type the user has given, under the card's name for it."""
 
-    def relation(self, card: Card, table: str, keep: list[str]) -> Relation:
+    def relation(self, card: Card, table: str, keep: list[str], score_only: bool = False) -> Relation:
         """`table` with the card's columns, and those in `keep` as they are stored."""
         writer, columns = self.writer, self.columns
         for name in (columns.keys() | self.types.keys()) - card.needs.keys() - set(keep):
             raise OptionError(f"The card reads no column {name!r}. {suggestion(name, card.needs)}")
+        card = card.score_only if score_only else card
         if self.db is None:
             return self._assumed(card, table)
         if self.types:

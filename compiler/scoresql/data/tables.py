@@ -5,17 +5,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from scoresql.card import Input
 from scoresql.codegen.writer import Sql
 from scoresql.data import conversions
 from scoresql.data.cell_sql import Cell
 from scoresql.data.conversions import Conversion
-from scoresql.data.dataset import Dataset, Needs
+from scoresql.data.dataset import Dataset, Need, Needs
 from scoresql.errors import DatabaseError, DataError
 from scoresql.support.cells import MISSING_WORDS
 from scoresql.support.columns import Column
-from scoresql.support.kinds import ColumnType
+from scoresql.support.kinds import DATE_KINDS, ColumnType
 from scoresql.support.names import match_columns
 from scoresql.warehouse.duck import DuckDB
+
+_HAS_OFFSET = "(x LIKE '%:%+%' OR x LIKE '%:%-%') AND x NOT LIKE '%+00' AND x NOT LIKE '%+00:00'"
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,12 +99,23 @@ class Table(Scan):
             )
         return _IsoDate(MISSING_WORDS)
 
-    def other_than_iso(self, name: str) -> str | None:
+    def _conversion(self, name: str, stored: str, need: Need) -> Conversion | None:
+        if isinstance(need, Input) and need.type == "date" and not isinstance(self.engine.database, DuckDB):
+            # A cast of text ignores its time zone.
+            is_typed = self.type_of(stored).kind in DATE_KINDS
+            if not is_typed and (example := self.other_than_iso(name, zones=False)) is not None:
+                raise DataError(
+                    f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03, or a "
+                    "time in UTC, is expected. Convert it to a date or a timestamp in a view."
+                )
+        return super()._conversion(name, stored, need)
+
+    def other_than_iso(self, name: str, zones: bool = True) -> str | None:
         """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""
         cell = Cell(self.engine.writer, self._cell(self.stored([name])[name]))
         (examples,) = self.query(
             "SELECT MIN(x) AS example FROM (SELECT $text AS x FROM $rows AS src) AS cells "
-            "WHERE x NOT LIKE '____-%'",
+            "WHERE x NOT LIKE '____-%'" + ("" if zones else f" OR ({_HAS_OFFSET})"),
             name,
             text=cell.unless_missing(MISSING_WORDS),
         )

@@ -17,7 +17,7 @@ from scoresql.data.delimited import csv_scan
 from scoresql.data.files import parquet_scan
 from scoresql.errors import OutputError, ScoresqlError
 from scoresql.support.atomic import PathLike
-from scoresql.support.names import without_formula
+from scoresql.support.names import FORMULA_START, without_formula
 from scoresql.warehouse.database import Batches, Database
 from scoresql.warehouse.duck import DuckDB, embedded
 
@@ -31,6 +31,7 @@ _FORMATS = {
 }
 # Excel keeps this many digits of a number.
 _EXCEL_DIGITS = 15
+_NO_FORMULA = "CASE WHEN REGEXP_MATCHES({0}, {1}) THEN '''' ELSE '' END || REPLACE({0}, CHR(13), '\\r')"
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Query:
     """How many of its last columns come from a card, and not from the data."""
     own_texts: Collection[str] = ()
     """The texts that those can hold."""
+    open_columns: Collection[str] = ()
+    """Those among them that can also hold a part of the data's text."""
 
 
 def file_format(path: PathLike) -> str:
@@ -78,13 +81,19 @@ def write_rows(database: Database, query: Query, path: Path) -> tuple[int, int]:
 def _without_formulas(database: DuckDB, query: Query, writer: Writer) -> str:
     """A spreadsheet must not run a card's text. The data's own columns stay exactly as they are."""
     changed = {text: safe for text in query.own_texts if (safe := without_formula(text)) != text}
-    if not changed:
+    if not (changed or query.open_columns):
         return query.sql
     arms = joined((form("WHEN {0} THEN {1}", *map(writer.text, pair)) for pair in changed.items()), " ")
     types, columns = database.columns(f"({query.sql}\n)"), []
     for position, (name, type) in enumerate(types.items()):
         own, column = position >= len(types) - query.own_columns, writer.quoted(name)
-        value = form("CASE {0} {1} ELSE {0} END", column, arms) if own and type.kind == "text" else column
+        value = (
+            form("CASE {0} {1} ELSE {0} END", column, arms)
+            if own and type.kind == "text" and arms
+            else column
+        )
+        if own and name.casefold() in map(str.casefold, query.open_columns):
+            value = form(_NO_FORMULA, column, writer.text(FORMULA_START))
         columns.append(form("{0} AS {1}", value, writer.quoted(without_formula(name)) if own else column))
     return form("SELECT {0} FROM ({1}\n)", joined(columns), Sql(query.sql))
 

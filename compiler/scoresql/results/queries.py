@@ -49,7 +49,14 @@ def to_sql(
     check_outputs(card, keep, *request)
     _check_request(form, keep, request, name)
     printing = Printing(writer, columns or {}, db, types or {})
-    relation = printing.relation(card.score_only if form == "expression" else card, source, keep)
+    relation = printing.relation(card, source, keep, score_only=form == "expression")
+    if form == "select":
+        return str(scores_sql(card, relation, {name: relation.raw(name) for name in keep}, *request))
+    if relation.converted:
+        raise OptionError(
+            f"The {form} reads columns as they are stored, but {listing(relation.converted)} must "
+            "first be converted. Convert them in a view, or use the whole SELECT."
+        )
     if form == "function":
         *schema, table = writer.table_parts(name or source)
         own = writer.quoted(table if name else table + writer.stored("_score"))
@@ -57,13 +64,6 @@ def to_sql(
             function_sql(
                 card, writer, joined([*map(writer.quoted, schema), own], "."), relation.kinds, request
             )
-        )
-    if form == "select":
-        return str(scores_sql(card, relation, {name: relation.raw(name) for name in keep}, *request))
-    if relation.converted:
-        raise OptionError(
-            f"An expression reads columns as they are stored, but {listing(relation.converted)} must "
-            "first be converted. Convert them in a view, or use the whole SELECT."
         )
     return str(expression_sql(card, relation))
 
@@ -92,4 +92,4 @@ def woe_sql(
     keep = as_names(keep)
     check_woe_outputs(card, keep)
     printing = Printing(Writer(dialect, case), columns or {}, db, types or {})
-    return str(woe_columns_sql(card, printing.relation(card.score_only, source, keep), keep))
+    return str(woe_columns_sql(card, printing.relation(card, source, keep, score_only=True), keep))

@@ -119,9 +119,10 @@ def write_scores(
             card, relation, {name: relation.raw(name) for name in keep}, points, reasons, reasons_for
         )
         own = card.output_columns(points, reasons)
+        texts = [name for name, node in card.formulas.outputs.items() if node.type == "text"]
         step("Scoring")
         rows, unseen = destination.write(
-            dataset.engine, Query(sql, "n_unseen", len(own), [*own, *_texts(card)])
+            dataset.engine, Query(sql, "n_unseen", len(own), [*own, *_texts(card)], texts)
         )
         step("Listing unseen values")
         found = unseen_in_database(card, dataset.engine.database, relation) if unseen else []
@@ -130,10 +131,9 @@ def write_scores(
 
 
 def _texts(card: Card) -> list[str]:
-    """All the text that the card itself can put in a result."""
+    """All the text that the card can put in a result, but for its outputs."""
     values = [value for band in card.bands for value in (band.name, *band.values.values())]
     values += [each.name for each in card.segments] + [
         rule.name for rule in (card.policy.rules if card.policy else ())
     ]
-    values += [each.value for node in card.formulas.outputs.values() for each in node.walk()]
     return [*card.reason_codes, *card.reasons.wording.values(), *(v for v in values if isinstance(v, str))]

@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 from scoresql.card import Feature, Input
+from scoresql.card.expressions.tree import EARLIEST, LATEST
 from scoresql.errors import DataError
 from scoresql.scoring.formula import text_cell
 from scoresql.support import cells
@@ -29,8 +30,10 @@ def reader(name: str, type: str, need: Feature | Input) -> Callable[[Any], Any]:
             return cells.FLAGS.get(cells.normalised(value))
         return {1.0: True, 0.0: False, None: None}.get(read_number(value))
 
-    readers = {"number": read_number, "text": read_text, "boolean": read_flag}
-    return readers.get(type, lambda value: _date(name, value))
+    def read_day(value: Any) -> date | None:
+        return day if (day := _date(name, value)) and EARLIEST <= day <= LATEST else None
+
+    return {"number": read_number, "text": read_text, "boolean": read_flag, "date": read_day}[type]
 
 
 def _date(name: str, value: Any) -> date | None:

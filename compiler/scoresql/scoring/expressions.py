@@ -10,7 +10,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from scoresql.card.expressions.tree import COMPARISONS, CONDITIONS, LARGEST, SMALLEST, Node, Type
+from scoresql.card.expressions.tree import (
+    COMPARISONS,
+    CONDITIONS,
+    EARLIEST,
+    LARGEST,
+    LATEST,
+    SMALLEST,
+    Node,
+    Type,
+)
 from scoresql.scoring.formula import OF_TEXT, text_cell
 from scoresql.support.columns import Column, Floats, as_days, as_flags, as_numbers, as_text, encoded
 
@@ -155,7 +164,10 @@ def _read(column: Column, name: str, type: Type) -> Floats | Texts:
     if type == "boolean":
         flags = as_flags(column, name)
         return np.where((flags == 0) | (flags == 1), flags, np.nan)
-    return as_days(column, name) if type == "date" else as_numbers(column, name)
+    if type == "number":
+        return as_numbers(column, name)
+    days, earliest, latest = as_days(column, name), EARLIEST.toordinal() - _EPOCH, LATEST.toordinal() - _EPOCH
+    return np.where((days >= earliest) & (days <= latest), days, np.nan)
 
 
 def _text_truth(node: Node, texts: Texts, other: str | None) -> Truth:

@@ -67,7 +67,7 @@ class _Scorer:
         formulas, needs = card.formulas, card.needs
         reads = formulas.for_decision
         self._readers = [
-            (name, reading.reader(name, needs[name].type, needs[name])) for name in reads.columns
+            (name, reading.reader(name, formulas.scope.type_of(name), needs[name])) for name in reads.columns
         ]
         self._derived = [(name, formula(formulas.scope.derived[name])) for name in reads.derived]
         self.segments = list(map(formula, formulas.segments))
@@ -139,8 +139,8 @@ def _ranked_reasons(card: Card, part: Card, bins: Sequence[Bin]) -> list[str]:
 
 def _shortfall(card: Card, part: Card, bins: Sequence[Bin], score: float | None) -> dict[str, Any]:
     """Other features and the segment are held as they are, even where they read the same column."""
-    if card.decline_edge is None:
-        raise CardError("The card has no cut-off to fall short of. Give it bands with `scoresql policy`.")
+    if card.decline_edge is None or not any(band.decision in (None, "decline") for band in card.bands):
+        raise CardError("The card has no cut-off. Give it a band that declines with `scoresql policy`.")
     if score is None:
         return {"points_missing": None, "alternatives": []}
 

@@ -16,13 +16,16 @@ from scoresql.card.expressions.tree import Type
 from scoresql.card.points import with_max_baselines, with_mean_baselines
 from scoresql.card.policy import Decision
 from scoresql.card.settings import Settings, SettingsLike, read_settings, wrong_settings
+from scoresql.data.classifier import classify
+from scoresql.data.dataset import FIRST_ROWS, Dataset
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError, listing, suggestion
 from scoresql.sample.definition import Definition
 from scoresql.sample.rows import open_sample
 from scoresql.strategy.baseline import population_counts, with_cutoff_baselines
-from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
+from scoresql.support.columns import holds_flag_words
+from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS
 
 
 class _Band(Settings):
@@ -67,12 +70,13 @@ class _Policy(Settings):
     reasons: _Reasons = _Reasons()
 
 
-_TYPES: dict[Kind, tuple[Type, ...]] = {
+_TYPES: dict[str, tuple[Type, ...]] = {
     **dict.fromkeys(NUMBER_KINDS, ("number",)),
     **dict.fromkeys(DATE_KINDS, ("date",)),
     "boolean": ("boolean",),
-    # A text file holds nothing else.
-    "text": ANY_TYPE,
+    "text": ("text",),
+    # Digits in text may be an amount or a code.
+    "number": ("number", "text"),
 }
 _OTHER_COLUMN = 'If the development data lacked it, declare it under [inputs], as in fraud_flag = "boolean".'
 
@@ -97,7 +101,7 @@ def set_policy(
         columns = {}
         if data is not None and (settings.rules or settings.outputs):
             with open_data(data, db, read) as dataset:
-                columns = {name: _TYPES.get(dataset.type_of(name).kind, ()) for name in dataset.names}
+                columns = _column_types(dataset)
         card = _with_policy(card, settings, columns)
         if settings.reasons.features is not None or settings.rules is not None:
             card = _with_wording(card, settings.reasons.features or {}, settings.rules or ())
@@ -151,6 +155,17 @@ def set_cutoff(
     return set_policy(card, policy, data, weight=weight, db=db, read=read)
 
 
+def _column_types(dataset: Dataset) -> dict[str, tuple[Type, ...]]:
+    """Text is judged by its first rows."""
+    kinds: dict[str, str] = {name: dataset.type_of(name).kind for name in dataset.names}
+    texts = [name for name in kinds if kinds[name] == "text"]
+    cells = dict(zip(texts, dataset.cells(texts, {}, FIRST_ROWS) if texts else [], strict=True))
+    for name, verdict in classify(cells).items():
+        kinds[name] = "boolean" if holds_flag_words(cells[name]) else verdict.content
+    empty = {name: ANY_TYPE for name, column in cells.items() if column.null_count == len(column)}
+    return {name: _TYPES.get(kind, ()) for name, kind in kinds.items()} | empty
+
+
 def _with_policy(card: Card, settings: _Policy, columns: Mapping[str, Sequence[Type]]) -> Card:
     """`columns` are those of any data that came with the policy."""
     before, record = card.policy, card.training
@@ -173,11 +188,11 @@ def _with_policy(card: Card, settings: _Policy, columns: Mapping[str, Sequence[T
         )
     trained = record.spec.get("derived") if record else None
     derived = {**(trained if isinstance(trained, dict) else {}), **card.derived, **settings.derived}
-    known = {each.name: ANY_TYPE for each in record.candidates} if record else {}
-    known |= {name: (type,) if type else ANY_TYPE for name, type in record.columns.items()} if record else {}
-    types = {
-        name: each for name, each in {**columns, **known}.items() if name not in derived or name in columns
-    }
+    known: dict[str, Sequence[Type]] = {}
+    if record:
+        known = dict.fromkeys([*(each.name for each in record.candidates), *record.columns], ANY_TYPE)
+    types = {name: each for name, each in known.items() if name not in derived} | {**columns}
+    types |= {name: (type,) for name, type in record.columns.items() if type} if record else {}
     types |= {name: (each.type,) for name, each in card.inputs.items()}
     types |= {name: (type,) for name, type in settings.inputs.items()}
     # What only the earlier policy read may change its type.
@@ -185,7 +200,10 @@ def _with_policy(card: Card, settings: _Policy, columns: Mapping[str, Sequence[T
     return with_expressions(
         scoring,
         types,
-        percentages={name: need.percent for name, need in card.needs.items()},
+        percentages={
+            **(record.percentages if record else {}),
+            **{n: e.percent for n, e in card.needs.items()},
+        },
         is_open=not (known or columns),
         remedy=_OTHER_COLUMN,
         policy=policy,

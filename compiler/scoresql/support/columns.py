@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.errors import DataError
-from scoresql.support.cells import FLAGS, is_missing, normalised
+from scoresql.support.cells import FLAGS, are_flags, is_missing, normalised
 from scoresql.support.kinds import ValueType
 
 Column: TypeAlias = pa.ChunkedArray
@@ -88,11 +88,22 @@ def as_flags(column: Column, name: str) -> Floats:
     return map_texts(column, lambda cell: np.nan if is_missing(cell) else FLAGS.get(normalised(cell), -1))
 
 
+def holds_flag_words(column: Column) -> bool:
+    """Whether it is text of nothing but flags, such as Y and N, and missing values."""
+    if value_type(column) != "text" or len(texts := encoded(column).dictionary) > 10 * len(FLAGS):
+        return False
+    return are_flags(texts.to_pylist())
+
+
 def as_days(column: Column, name: str) -> Floats:
     """Dates as days since 1970, with NaN for missing. A zoned timestamp gives its date in UTC."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
     if pa.types.is_timestamp(column.type):
-        column = pc.floor_temporal(column.cast(pa.timestamp(column.type.unit)), unit="day")
-    elif not (pa.types.is_date(column.type) or pa.types.is_null(column.type)):
+        a_day = np.timedelta64(1, "D") // np.timedelta64(1, column.type.unit)
+        days = column.cast(pa.int64()).fill_null(0).to_numpy() // a_day
+        return np.where(column.is_null().to_numpy(), np.nan, days)
+    if not (pa.types.is_date(column.type) or pa.types.is_null(column.type)):
         raise DataError(f"Column {name!r} holds {column.type}, where dates are expected. Convert it first.")
     return as_numbers(column.cast(pa.date32()).cast(pa.int32()), name)
 

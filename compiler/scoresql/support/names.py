@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from scoresql.errors import DataError, listing, suggestion
 
+FORMULA_START = r"^(?:\t|\s*[-+=@])"
 _NUMBER = r"[-+]?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?"
 
 
@@ -63,5 +64,5 @@ def printable(text: str) -> str:
 
 def without_formula(text: str) -> str:
     """A spreadsheet would run text that starts like a formula, and end the row at a carriage return."""
-    formula = re.match(r"\t|\s*[-+=@]", text) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", text)
+    formula = re.match(FORMULA_START, text) and not re.fullmatch(f"{_NUMBER}(?:, {_NUMBER})*", text)
     return "'" * bool(formula) + re.sub("\r(?!\n)", r"\\r", text)

@@ -58,7 +58,8 @@ class Edges:
         return _EXTREMES if name in self.values and self._card.needs[name].type == "number" else ()
 
     def _values(self, name: str) -> list[Any]:
-        type, scope = self._card.needs[name].type, self._card.formulas.scope
+        scope = self._card.formulas.scope
+        type = scope.type_of(name)
         constants = [
             constant
             for root in self._roots

@@ -17,6 +17,7 @@ from scoresql.card.expressions.tree import (
     Operator,
     Type,
 )
+from scoresql.errors import suggestion
 from scoresql.support.cells import FLAGS, normalised
 
 _ARITHMETIC: dict[type, Operator] = {exp.Add: "+", exp.Sub: "-", exp.Mul: "*", exp.Div: "/"}
@@ -26,7 +27,7 @@ _COMPARISONS: dict[type, Operator] = {
 }
 _OF_A_NUMBER: dict[type, Operator] = {exp.Neg: "negate", exp.Abs: "abs", exp.Floor: "floor"}
 _UNITS: dict[str, Operator] = {"day": "days", "month": "months", "year": "years"}
-_NOUNS = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
+_NOUNS: dict[Type, str] = {"number": "a number", "text": "text", "boolean": "true or false", "date": "a date"}
 _REMEDIES = {
     ("text", "number"): "Recode it, as in CASE x WHEN 'one' THEN 1 END.",
     ("number", "boolean"): "Compare it with something, as in x > 0.",
@@ -49,6 +50,8 @@ class Names(Protocol):
     derived: dict[str, Node]
     powers: dict[Node, Powers]
     """Of each piece of arithmetic that has been checked."""
+    values: dict[str, Sequence[str]]
+    """All that each of the card's named results, such as the band, can be."""
 
     def resolve(self, expression: Expression, name: str, qualifier: str, place: int) -> Node: ...
 
@@ -74,7 +77,8 @@ class Checker:
         if kind in _ARITHMETIC:
             return self._arithmetic(tree)
         if kind in _COMPARISONS:
-            return _comparison(_COMPARISONS[kind], *self._alike([tree.this, tree.expression]))
+            operands = self._equated if kind in (exp.EQ, exp.NEQ) else self._alike
+            return _comparison(_COMPARISONS[kind], *operands([tree.this, tree.expression]))
         if kind in _OF_A_NUMBER and self._has_only(tree, "this"):
             number = self._as(tree.this, "number")
             if kind is exp.Neg and number.operator == "constant" and number.value is not None:
@@ -102,7 +106,7 @@ class Checker:
                 value, low, high = self._alike([tree.this, tree.args["low"], tree.args["high"]])
                 return Node("and", "boolean", (_comparison(">=", value, low), _comparison("<=", value, high)))
             case exp.In() if tree.expressions and self._has_only(tree, "this", "expressions"):
-                return _membership(*self._alike([tree.this, *tree.expressions]))
+                return _membership(*self._equated([tree.this, *tree.expressions]))
             case exp.Case():
                 return self._case(tree)
             case exp.Coalesce() | exp.Least() | exp.Greatest() | exp.Nullif():
@@ -152,14 +156,28 @@ class Checker:
         ranked = sorted(
             nodes, key=lambda node: (node.operator == "constant", _is_null(node), node.type == "text")
         )
-        if not all(_fitted(node, ranked[0].type) for node in nodes):
-            for column in (node for node in nodes if node.operator == "column"):
-                others = [node for node in nodes if node.value != column.value or node.operator != "column"]
-                types: list[Type] = ["number", "date", "text", "boolean"]
-                self._names.retype(
-                    column.value, [t for t in types if all(_fitted(node, t) for node in others)]
-                )
+        for column in (node for node in nodes if node.operator == "column"):
+            others = [node for node in nodes if node.value != column.value or node.operator != "column"]
+            # TRUE could stand for 1, but is a sign that the column beside it is a flag.
+            if column.type != "boolean" and any(node.type == "boolean" for node in others):
+                self._names.retype(column.value, ["boolean"])
+            if not all(_fitted(node, column.type) for node in others):
+                suited = [type for type in _NOUNS if all(_fitted(node, type) for node in others)]
+                self._names.retype(column.value, suited)
         return [self._as(tree, ranked[0].type, node) for tree, node in zip(trees, nodes, strict=True)]
+
+    def _equated(self, trees: Sequence[exp.Expr]) -> list[Node]:
+        """The same, where a misspelt band or decision would make a test that is never true."""
+        nodes = self._alike(trees)
+        for result in (
+            node for node in nodes if node.operator == "result" and node.value in self._names.values
+        ):
+            values = self._names.values[result.value]
+            for tree, node in zip(trees, nodes, strict=True):
+                if node.operator == "constant" and node.value not in (*values, None):
+                    hint = suggestion(node.value, values) if values else "The card has none."
+                    raise self._error(tree, f"there is no {result.value} {node.value!r}. {hint}")
+        return nodes
 
     def _arithmetic(self, tree: exp.Expr) -> Node:
         operator, divisor = _ARITHMETIC[type(tree)], tree.expression.unnest()
@@ -204,7 +222,7 @@ class Checker:
         if not arms:
             raise self._error(tree, "CASE needs a WHEN. Add one.")
         if tree.this:
-            value, *constants = self._alike([tree.this, *(arm.this for arm in arms)])
+            value, *constants = self._equated([tree.this, *(arm.this for arm in arms)])
             tests = [_comparison("=", value, constant) for constant in constants]
         else:
             tests = [self._as(arm.this, "boolean") for arm in arms]

@@ -53,6 +53,7 @@ class Scope:
         """Those that have been checked, each after those that it reads."""
         self.results: dict[str, Node] = {}
         """The card's own results that the next expression may read."""
+        self.values: dict[str, Sequence[str]] = {}
         self.powers: dict[Node, Powers] = {}
 
     def settled(self, check: Callable[[], _Result]) -> _Result:

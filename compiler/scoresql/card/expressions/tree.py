@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,8 +13,10 @@ Type = Literal["number", "text", "boolean", "date"]
 
 LARGEST, SMALLEST = 1e30, 1e-30
 """Arithmetic takes a larger number as NULL, and a smaller one as 0. Some engines stop at an overflow."""
-BLANKS = ("", "NULL", "null", "\\N")
+BLANKS = ("", "NULL", "Null", "null", "\\N")
 """How files write missing text. An expression reads these as NULL, with or without spaces round them."""
+EARLIEST, LATEST = date(2, 1, 1), date(9998, 12, 31)
+"""A date outside these, such as 0001-01-01 or 9999-12-31, only stands in for a missing one, so is NULL."""
 PD_DECIMALS = 10
 """An expression reads the PD rounded to these, since engines differ in the last bit of EXP."""
 
