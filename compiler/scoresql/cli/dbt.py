@@ -16,6 +16,7 @@ from scoresql.cli.options import (
     GoodValue,
     Keep,
     Period,
+    ReasonsFor,
     WithPoints,
     flag,
     option,
@@ -41,6 +42,7 @@ def dbt(
     keep: Keep = None,
     points: WithPoints = False,
     reasons: Annotated[int | None, option("N", "How many adverse reasons. The default is 4.")] = None,
+    reasons_for: ReasonsFor = None,
     case: Case = None,
     check: Annotated[bool, flag("--check", "Write nothing; exit 1 if any file is stale.")] = False,
     replace: Annotated[bool, flag("--replace", "Overwrite files edited by hand.")] = False,
@@ -61,7 +63,13 @@ def dbt(
     """
     options: dict[str, Any] = {"ref": ref, "source": source, "key": key, "keep": keep or ()}
     options |= {"points": points, "reasons": reasons, "materialized": materialized, "case": case}
-    options |= {"period": period, "every": every, "by": by, "weight": weight}
+    options |= {
+        "period": period,
+        "every": every,
+        "by": by,
+        "weight": weight,
+        "reasons_for": reasons_for or (),
+    }
     options |= {"target": target, "bad_value": bad_value, "good_value": good_value}
     name = name or re.sub(r"[^a-z0-9]+", "_", card.stem.lower()).strip("_")
     stale = scoresql.dbt(

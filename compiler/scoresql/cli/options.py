@@ -64,6 +64,7 @@ _URLS = "postgresql://USER@HOST/DATABASE, duckdb:///FILE or snowflake://..."
 Db = Annotated[str | None, url_option(_URLS)]
 Keep = Annotated[list[str] | None, option("COL", "A column to carry into the result. Repeatable.")]
 WithPoints = Annotated[bool, flag("--points", "Add each feature's points.")]
+ReasonsFor = Annotated[list[str] | None, option("NAME", "Give reasons only for this decision or band.")]
 Replace = Annotated[bool, flag("--replace", "Replace the output if it exists.")]
 RowsFile = Annotated[Path | None, output_option("A .csv, .csv.gz, .parquet or .xlsx file.")]
 Into = Annotated[str | None, option("TABLE", "A table to create in --db.")]

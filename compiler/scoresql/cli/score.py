@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from scoresql.codegen.forms import Form
 
 _Reasons = Annotated[int, option("N", "Add the top N adverse reasons.")]
-_ReasonsFor = Annotated[list[str] | None, option("NAME", "Give reasons only for this decision or band.")]
 _Form = Annotated[str, option("FORM", "select, function (of one applicant) or expression (the bare score).")]
 
 
@@ -51,7 +50,7 @@ def score(
     keep: shared.Keep = None,
     points: shared.WithPoints = False,
     reasons: _Reasons = 0,
-    reasons_for: _ReasonsFor = None,
+    reasons_for: shared.ReasonsFor = None,
     output: shared.RowsFile = None,
     into: shared.Into = None,
     db: shared.Db = None,
@@ -87,7 +86,7 @@ def sql(
     keep: shared.Keep = None,
     points: shared.WithPoints = False,
     reasons: _Reasons = 0,
-    reasons_for: _ReasonsFor = None,
+    reasons_for: shared.ReasonsFor = None,
     form: _Form = "select",
     name: Annotated[str | None, option("NAME", "The function's name. Default: TABLE_score.")] = None,
     case: shared.Case = None,

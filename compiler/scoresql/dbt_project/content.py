@@ -1,11 +1,10 @@
 """The text of each model, macro and test."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from scoresql.card import Card
-from scoresql.card.arguments import Request
+from scoresql.card import Bin, Card, Feature
 from scoresql.codegen.constants import constants_sql
 from scoresql.codegen.performance import separation_sql
 from scoresql.codegen.periods import ORDERED_LABEL, RECENT_ROWS
@@ -17,8 +16,10 @@ from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.history import row_hash_sql, row_key_sql
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
+from scoresql.dbt_project import numbers
 from scoresql.dbt_project.plan import FINGERPRINT, HISTORY_COLUMNS, Plan
 from scoresql.sample.definition import Definition
+from scoresql.sample.exclusions import recorded_exclusions, without
 from scoresql.sample.sql import with_sample
 from scoresql.verification.probes import Probes, Storage, storages_for
 from scoresql.verification.standalone import check_sql
@@ -31,17 +32,12 @@ OPTIONAL_PARTS = (
 )
 """The files that one card or request has and the next may not."""
 # A failing test stops a build, so this leaves out the wide decimals that few tables hold.
-_STORAGES: tuple[Storage, ...] = ("DOUBLE", "BIGINT", "DECIMAL(15, 4)")
+_STORAGES: dict[Storage, str] = {"DOUBLE": "float", "BIGINT": "integer", "DECIMAL(15, 4)": "short decimal"}
+# Where 32-bit floats are known to be read exactly, they are probed too.
+_FLOAT32_DIALECTS = ("duckdb", "postgres")
 _MOST_UNSEEN = 0.05
 # So many filled targets with no bad among them, or no good, are more likely misread than real.
 _TELLING_OUTCOMES = 500
-# The adapters' names for a 32-bit float. Snowflake, BigQuery and SQLite have none.
-_FLOAT32_TYPES = {
-    **dict.fromkeys(["postgres", "redshift"], ["real", "float4"]),
-    **dict.fromkeys(["duckdb", "spark", "databricks", "trino", "athena", "mysql"], ["real", "float"]),
-    "clickhouse": ["float32"],
-}
-_FLOAT32_REMEDY = "In a model that comes before the scores, cast it to text and then to a double."
 _KEEP = "{{% for column in keep %}} {0},{{% endfor %}}"
 _GAPS = Gaps(
     tag(_KEEP.format("src.{{ column }} AS scoresql_kept_{{ loop.index }}")),
@@ -90,12 +86,11 @@ def files(plan: Plan) -> Iterator[File]:
         yield file("test", "up_to_date", "up_to_date")
     else:
         yield file("model", "scores", "scores", names=names(keep=plan.carried))
-    if plan.float32_values:
-        types = {name: f"{{% set float32_types = {_FLOAT32_TYPES.get(name, [])} %}}" for name in plan.writers}
-        at_risk = [string(name.lower()) for name in plan.float32_values]
-        check = {"types": by_adapter(types), "columns": at_risk, "remedy": _FLOAT32_REMEDY}
-        yield file("macro", "float32_macros", "float32_macros", **check)
-        yield file("test", "float32_inputs", "float32_inputs", sql=each(_float32_sql))
+    at_risk = numbers.float32_columns(plan.card)
+    yield file("macro", "types", "types", **_types_context(plan, at_risk))
+    if at_risk:
+        check = each(lambda plan, writer: numbers.float32_sql(plan.card, _relation(plan, writer)))
+        yield file("test", "float32_inputs", "float32_inputs", sql=check)
     yield file("model", "points", "table", sql=each(_points_sql), reads=False, weighted=None)
     yield File("model", f"{plan.name}.yml", properties_yaml(plan))
     yield file("test", "equals_python", "equals_python", sql=each(_probes_sql))
@@ -114,9 +109,21 @@ def files(plan: Plan) -> Iterator[File]:
         yield file("test", "both_outcomes", "both_outcomes", names=columns, fewest=_TELLING_OUTCOMES)
 
 
+def _types_context(plan: Plan, at_risk: Iterable[str]) -> dict[str, Any]:
+    writers = plan.writers
+    return {
+        "kinds": by_adapter({name: f"{{% set kinds = {numbers.KINDS.get(name, {})} %}}" for name in writers}),
+        "number": by_adapter({name: numbers.number_macro(writer) for name, writer in writers.items()}),
+        "few_places": numbers.FEW_PLACES,
+        "rounding": [name for name, writer in writers.items() if writer.dialect.float32 == "rounded"],
+        "at_risk": [string(name.lower()) for name in at_risk],
+        "remedy": numbers.FLOAT32_REMEDY,
+    }
+
+
 def _most_unseen(card: Card) -> float:
     """Training leaves a column's rarest categories unlisted, so some rows are expected to be unseen."""
-    expected = sum(feature.share(feature.bins[feature.unseen_index]) or 0 for feature in card.features)
+    expected = max(sum(f.share(f.bins[f.unseen_index]) or 0 for f in part.features) for part in card.parts)
     return round(min(_MOST_UNSEEN + expected, 1), 3)
 
 
@@ -135,32 +142,14 @@ def _changes_names(plan: Plan, writer: Writer) -> Sql:
     return tag("{{% set keep = [{}] %}}\n{{% set columns = [{}] %}}".format(*lists))
 
 
-def _float32_sql(plan: Plan, writer: Writer) -> Sql:
-    relation = _relation(writer)
-    checks = [
-        form(
-            "SELECT DISTINCT {0} AS column_name, {1} AS remedy FROM {2} AS src\nWHERE {3} IN ({4}){5}",
-            writer.text(name),
-            writer.text(_FLOAT32_REMEDY),
-            relation.sql,
-            writer.cast(relation.raw(name), "DOUBLE"),
-            joined(map(writer.double, values)),
-            tag("{% if checked %} AND 1 = 0{% endif %}")
-            if writer.dialect.name in _FLOAT32_TYPES
-            else Sql(" AND 1 = 0"),
-        )
-        for name, values in plan.float32_values.items()
-    ]
-    return joined(checks, "\nUNION ALL\n")
-
-
-def _relation(writer: Writer) -> Relation:
+def _relation(plan: Plan, writer: Writer) -> Relation:
     # With --empty or --sample, dbt writes a relation as a subquery that may have an alias already.
-    return Relation(writer, tag("(SELECT * FROM {{ relation }})"))
+    sql = tag("(SELECT * FROM {{ relation }})")
+    return numbers.DescribedRelation(writer, sql, macro=f"{plan.name}_number")
 
 
 def _scores_sql(plan: Plan, writer: Writer) -> Sql:
-    query = scores_query(plan.card, _relation(writer), {}, Request(plan.points, plan.reasons))
+    query = scores_query(plan.card, _relation(plan, writer), {}, plan.request)
     query.results.append(Selected(_fingerprint(plan.card, writer), writer.output(FINGERPRINT)))
     return query.sql(_GAPS)
 
@@ -170,53 +159,45 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 
 
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
-    return stability_sql(
-        plan.card, with_sample(_relation(writer), Definition(weight=plan.weight)), plan.grouping
-    )
+    relation = with_sample(_relation(plan, writer), Definition(weight=plan.weight))
+    return stability_sql(plan.card, relation, plan.grouping)
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:
     definition = Definition(plan.target, plan.bad_value, plan.good_value, plan.weight, plan.card)
-    return separation_sql(plan.card, with_sample(_relation(writer), definition), plan.grouping)
+    relation, flags = _relation(plan, writer), []
+    for each in (each for each in recorded_exclusions(plan.card) if not each.is_window):
+        names = f"[{', '.join(string(name.lower()) for name in each.columns)}]"
+        test = tag(f"{{% if not (types and {names} | reject('in', types) | list) %}}")
+        flags.append(form("{0}{1}{2}", test, each.flag(relation), tag("{% else %}0{% endif %}")))
+    return separation_sql(plan.card, with_sample(without(relation, flags), definition), plan.grouping)
 
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:
     card, probe = plan.card, writer.output("scoresql_probe")
+    kinds = _STORAGES | ({"FLOAT": "float32"} if writer.dialect.name in _FLOAT32_DIALECTS else {})
 
     def scorer(probes: Probes, prefix: Sql) -> Sql:
-        columns = [writer.quoted(writer.stored(name)) for name in card.needs]
-        rows = probes.typed_sql(writer, form("{0}_probes", prefix), columns)
-        call = tag(f"{{{{ {plan.name}_score('{prefix}_rows', keep=[{string(probe)}], ctes='{prefix}') }}}}")
+        names = {name: writer.stored(name) for name in card.needs}
+        rows = probes.typed_sql(writer, form("{0}_probes", prefix), map(writer.quoted, names.values()))
+        listed = ", ".join(string(names[n]) for n, own in probes.storages.items() if own == probes.storage)
+        types = f"{{}}.fromkeys([{listed}], {string(kinds[probes.storage])})"
+        types += "" if probes.storage == "FLOAT" else " if typed else {}"
+        arguments = f"'{prefix}_rows', keep=[{string(probe)}], ctes='{prefix}', types={types}"
+        call = tag(f"{{{{ {plan.name}_score({arguments}) }}}}")
         return form("{0}_rows AS (\n  {1}\n),\n{2}", prefix, rows, call)
 
-    return check_sql(card, writer, scorer, storages_for(card, _STORAGES), plan.points, plan.reasons, False)
+    return check_sql(card, writer, scorer, storages_for(card, list(kinds)), plan.request, False)
 
 
 def _points_sql(plan: Plan, writer: Writer) -> Sql:
     card = plan.card
-    base: dict[str, Any] = {
-        "feature": "(base)",
-        "kind": "base",
-        "bin": "base points",
-        "points": card.base_points,
-    }
-    bins: list[dict[str, Any]] = [
-        {
-            "feature": feature.name,
-            "kind": bin.kind,
-            "bin": feature.label(bin),
-            "reason_code": feature.reason_code(bin),
-            "lower_end": bin.lower,
-            "upper_end": bin.upper,
-            "points": bin.points,
-            "woe": bin.woe,
-            "row_count": bin.count,
-            "bads": bin.bads,
-        }
-        for feature in card.features
-        for bin in feature.live_bins
-    ]
-    texts = ("feature", "kind", "bin", "reason_code")
+    lines: list[dict[str, Any]] = []
+    for segment, part in zip(card.part_names, card.parts, strict=True):
+        base = {"feature": "(base)", "kind": "base", "bin": "base points", "points": part.base_points}
+        own = [base, *(_points_line(feature, bin) for feature in part.features for bin in feature.live_bins)]
+        lines += [{"segment": segment} | line for line in own] if segment else own
+    texts = ("segment", "feature", "kind", "bin", "reason_code")
 
     def constant(column: str, value: Any) -> Sql:
         if value is None:
@@ -224,11 +205,26 @@ def _points_sql(plan: Plan, writer: Writer) -> Sql:
         return writer.text(value) if column in texts else writer.double(value)
 
     rows: list[dict[str, Sql | int]] = [
-        {"line_number": n, **{column: constant(column, row.get(column)) for column in bins[0]}}
-        for n, row in enumerate([base, *bins], 1)
+        {"line_number": n, **{column: constant(column, row.get(column)) for column in lines[1]}}
+        for n, row in enumerate(lines, 1)
     ]
     return form(
         "SELECT printed.*, {0} AS card_fingerprint FROM (\n  {1}\n) AS printed",
         _fingerprint(card, writer),
         constants_sql(rows, writer),
     )
+
+
+def _points_line(feature: Feature, bin: Bin) -> dict[str, Any]:
+    return {
+        "feature": feature.name,
+        "kind": bin.kind,
+        "bin": feature.label(bin),
+        "reason_code": feature.reason_code(bin),
+        "lower_end": bin.lower,
+        "upper_end": bin.upper,
+        "points": bin.points,
+        "woe": bin.woe,
+        "row_count": bin.count,
+        "bads": bin.bads,
+    }

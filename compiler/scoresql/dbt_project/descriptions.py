@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import yaml
 
+from scoresql.card import Card
 from scoresql.dbt_project.jinja import inert
 from scoresql.dbt_project.plan import FINGERPRINT, Plan
 
@@ -16,8 +17,6 @@ _HISTORY = {
     "scoresql_hash": "A hash of the card and the row's inputs, which shows when it must be scored again.",
 }
 _POINTS = {
-    "line_number": "The row's place on the printed card.",
-    "feature": "The input column, or (base) for the points that every score starts from.",
     "kind": "base, range, category, special, missing or unseen.",
     "bin": "The values that earn these points.",
     "reason_code": "The decline reason that a shortfall in this bin counts towards.",
@@ -29,7 +28,7 @@ _POINTS = {
     "bads": "Development bads in the bin.",
 }
 _STABILITY = {
-    "feature": "The input column, or (score) for the score's deciles.",
+    "feature": "The feature, or (score) for the score's deciles, or (segment) for the segments' shares.",
     "row_count": "Rows in the group.",
     "psi": "Population stability index against the card's development rows.",
     "critical_psi": "The PSI that chance alone exceeds one time in twenty, at these sample sizes.",
@@ -58,7 +57,7 @@ def properties_yaml(plan: Plan) -> str:
         "scores": ("Each row's score", _score_columns(plan)),
         "changes": ("The rows that the last run scored or found removed", _score_columns(plan) | _HISTORY),
         "history": ("Every past score, with the columns now in use", _score_columns(plan) | _HISTORY),
-        "points": ("The points table", _POINTS | _CARD),
+        "points": ("The points table", _points_columns(card)),
         "stability": ("How far the score and each feature have moved since development", groups | _STABILITY),
         "performance": ("How well the score separates goods from bads", groups | performance),
     }
@@ -79,6 +78,29 @@ def _described(name: str, description: str, columns: Mapping[str, str]) -> dict[
     }
 
 
+def _listed(lead: str, terms: Mapping[str, str]) -> str:
+    """Descriptions are Markdown, in which a line break would end an item of the list."""
+    items = [f"- {name}: `{' '.join(text.splitlines())}`" for name, text in terms.items()]
+    return "\n".join([lead, "", *items]).strip()
+
+
+def _segment_column(card: Card) -> dict[str, str]:
+    terms = {each.name: each.terms for each in card.segments}
+    return (
+        {"segment": _listed("The first of the card's segments whose condition is true.", terms)}
+        if terms
+        else {}
+    )
+
+
+def _points_columns(card: Card) -> dict[str, str]:
+    derived = {name: card.derived[name] for name in card.formulas.for_score.derived}
+    feature = "The feature, or (base) for the points that every score starts from."
+    feature = _listed(feature + " These are derived:" * bool(derived), derived)
+    place = {"line_number": "The row's place on the printed card."}
+    return place | _segment_column(card) | {"feature": feature} | _POINTS | _CARD
+
+
 def _score_columns(plan: Plan) -> dict[str, str]:
     card = plan.card
     known = {
@@ -87,11 +109,22 @@ def _score_columns(plan: Plan) -> dict[str, str]:
         "n_unseen": "How many of the row's features hold a value that training never met.",
         "band": "The policy band that the score falls in.",
     }
-    known |= dict.fromkeys(card.policy.columns if card.policy else (), "Set by the row's band.")
+    known |= _segment_column(card)
+    if policy := card.policy:
+        rules = {rule.name: rule.terms for rule in policy.rules}
+        known["decision"] = "approve, refer or decline: the strictest of the band's and the rules' decisions."
+        known["rule"] = _listed("The strictest rule that fired or could not be checked, if any.", rules)
+        known |= dict.fromkeys(policy.columns, "Set by the row's band.")
+        known |= {name: f"`{' '.join(text.splitlines())}`" for name, text in policy.outputs.items()}
     for feature in card.features:
-        known[f"{feature.name}_points"] = f"Points for {feature.name}. {feature.description or ''}".strip()
+        other = " NULL in a segment that does not use it." * bool(card.segments)
+        known[f"{feature.name}_points"] = (
+            f"Points for {feature.name}.{other} {feature.description or ''}".strip()
+        )
+    order = "the rules' first, and then by points lost" if card.rule_codes else "by points lost"
+    only = f" Given only for {', '.join(plan.reasons_for)}." * bool(plan.reasons_for)
     for n in range(1, plan.reasons + 1):
-        known[f"reason_{n}"] = f"Adverse reason {n}, by points lost. NULL if there are fewer."
+        known[f"reason_{n}"] = f"Adverse reason {n}, {order}. NULL if there are fewer.{only}"
         known[f"reason_{n}_text"] = f"The wording of reason {n}."
     carried = {name: "Identifies the row." if name in plan.key else "From the data." for name in plan.carried}
     return carried | {name: known[name] for name in card.output_columns(plan.points, plan.reasons)} | _CARD

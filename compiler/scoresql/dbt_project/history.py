@@ -45,8 +45,8 @@ def row_hash_sql(plan: Plan, writer: Writer) -> Sql:
 
 
 def _hash(plan: Plan, writer: Writer) -> Sql:
-    inputs = dict.fromkeys([*plan.carried, *(feature.name for feature in plan.card.features)])
-    request = json.dumps([plan.card.fingerprint, plan.score_columns])
+    inputs = dict.fromkeys([*plan.carried, *plan.card.needs])
+    request = json.dumps([plan.card.fingerprint, plan.score_columns, *sorted(set(plan.reasons_for))])
     values = [writer.cast(writer.text(hashlib.sha256(request.encode()).hexdigest()[:16]), "TEXT")]
     values += [_column(writer, name) for name in inputs]
     dialect = writer.dialect.name

@@ -1,14 +1,12 @@
 """What a user asks of the dbt files, checked before any is written."""
 
 import re
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from scoresql.card import Card, Feature
-from scoresql.card.arguments import check_outputs
-from scoresql.codegen.cases import nearest_float32
+from scoresql.card import Card
+from scoresql.card.arguments import Request, check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
@@ -35,6 +33,7 @@ class Plan:
     keep: list[str]
     points: bool
     reasons: int
+    reasons_for: list[str]
     materialized: Materialized
     grouping: Grouping
     target: str | None
@@ -71,13 +70,17 @@ class Plan:
                     "Use the output of `scoresql sql` as a model."
                 )
         added = [FINGERPRINT, *HISTORY_COLUMNS * self.keeps_history]
-        check_outputs(self.card, [*self.carried, *added], self.points, self.reasons)
+        check_outputs(self.card, [*self.carried, *added], *self.request)
 
     @cached_property
     def writers(self) -> dict[str, Writer]:
         """By dialect, whose name is also that of dbt's adapter."""
         writers = {writer.dialect.name: writer for writer in (Writer(d, self.case) for d in self.dialects)}
         return dict(sorted(writers.items()))
+
+    @property
+    def request(self) -> Request:
+        return Request(self.points, self.reasons, self.reasons_for)
 
     @property
     def carried(self) -> list[str]:
@@ -90,12 +93,6 @@ class Plan:
     @property
     def keeps_history(self) -> bool:
         return self.materialized == "incremental"
-
-    @cached_property
-    def float32_values(self) -> dict[str, list[float]]:
-        """For each feature that has any, the 32-bit floats whose bin is not that of their text."""
-        found = {feature.name: _float32_values(feature) for feature in self.card.features}
-        return {name: values for name, values in found.items() if values}
 
     @property
     def data(self) -> str:
@@ -114,14 +111,3 @@ class Plan:
             *["stability"] * self.card.has_psi_baseline,
             *["performance"] * bool(self.target),
         ]
-
-
-def _float32_values(feature: Feature) -> list[float]:
-    specials = [value for value in feature.value_indexes if isinstance(value, float | int)]
-
-    def place(number: float) -> tuple[int, float | None]:
-        search = bisect_right if feature.closed == "left" else bisect_left
-        return search(feature.cuts, number), number if number in specials else None
-
-    nearest = sorted({nearest_float32(number) for number in [*feature.cuts, *specials]})
-    return [stored for stored, meant in nearest if place(stored) != place(meant)]

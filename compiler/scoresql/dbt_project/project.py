@@ -30,6 +30,7 @@ def dbt(
     keep: Iterable[str] = (),
     points: bool = False,
     reasons: int | None = None,
+    reasons_for: Iterable[str] = (),
     materialized: Materialized = "table",
     period: str | None = None,
     every: Every | None = None,
@@ -45,7 +46,8 @@ def dbt(
     """Write the card's models, macro and tests into the dbt project in the folder `project`.
 
     They score the model `ref`, or the `source` given as "source.table". `reasons` is four if the card can
-    give any. With `materialized="incremental"`, every past score is kept in a history.
+    give any, and `reasons_for` is as for `to_sql`. With `materialized="incremental"`, every past score is
+    kept in a history.
     Returns the files that changed; with `check`, those that would, and nothing is written.
     """
     check_request(period, every)
@@ -59,6 +61,7 @@ def dbt(
         keep=as_names(keep),
         points=points,
         reasons=usual_reasons(card) if reasons is None else reasons,
+        reasons_for=as_names(reasons_for),
         materialized=materialized,
         grouping=Grouping(period, by, every or "month"),
         target=target,

@@ -211,7 +211,8 @@ def overrides(
     with open_data(data, db, read) as dataset:
         grouping, wanted = plan_groups(card, dataset, period, by, every)
         definition = Definition(target, bad_value, good_value, weight, card)
-        sample = sql_sample(card, dataset, definition, {decision: "stored", **wanted, **features_of(card)})
+        wanted = {decision: "stored", **wanted, **features_of(card)}
+        sample = sql_sample(card, dataset, definition, wanted, every_row=True)
         step("Comparing the actual decisions with the card's")
         query = overrides_query(card, sample.relation, decisions.declined(sample.relation), grouping)
         frame = grouped_frame(sample.database.fetch(query), grouping)

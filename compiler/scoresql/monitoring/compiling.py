@@ -11,12 +11,14 @@ from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.stability import stability_sql
-from scoresql.codegen.writer import Writer
+from scoresql.codegen.writer import Sql, Writer
 from scoresql.data.options import Db
 from scoresql.data.printed import Printing
-from scoresql.errors import OptionError, needs
+from scoresql.errors import OptionError, listing, needs
 from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.exclusions import Exclusion, recorded_exclusions, without, without_outcomes
 from scoresql.sample.sql import with_sample
+from scoresql.support.progress import inform
 
 
 @takes_card
@@ -50,11 +52,13 @@ def monitor_sql(
     printing, definition = Printing(Writer(dialect, case), columns or {}, db), Definition(weight=weight)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     outcomes = Definition(target, bad_value, good_value, weight, card)
-    relation = _relation(card, printing, source, grouping.names, outcomes)
+    relation = without_outcomes(*_relation(card, printing, source, grouping.names, outcomes))
     other: Relation | str | None = baseline_period
     if baseline:
         shared = {name: own for name, own in printing.columns.items() if name != period or name == by}
-        other = _relation(card, replace(printing, columns=shared), baseline, [by] if by else [], definition)
+        other = _relation(card, replace(printing, columns=shared), baseline, [by] if by else [], definition)[
+            0
+        ]
     return str(stability_sql(card, relation, grouping, bins=bins, explain=explain, baseline=other))
 
 
@@ -81,7 +85,7 @@ def performance_sql(
     printing = Printing(Writer(dialect, case), columns or {}, db)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     definition = Definition(target, bad_value, good_value, weight, card)
-    relation = _relation(card, printing, source, grouping.names, definition)
+    relation = without(*_relation(card, printing, source, grouping.names, definition))
     return str((bands_sql if bands else separation_sql)(card, relation, grouping))
 
 
@@ -107,9 +111,29 @@ def label_sql(
 
 def _relation(
     card: Card, printing: Printing, table: str, groups: list[str], definition: Definition
-) -> Relation:
+) -> tuple[Relation, list[Sql]]:
+    """The rows, and a flag for each exclusion that applies to their outcomes."""
+    exclusions = _exclusions(card, printing, table) if definition.target else []
     keep = [*groups, *filter(None, [definition.target, definition.weight])]
-    return with_sample(printing.relation(card, table, keep), definition)
+    keep += [column for each in exclusions for column in each.columns]
+    unread = card.needs.keys() - card.score_only.needs.keys() - set(keep)
+    columns = {name: column for name, column in printing.columns.items() if name not in unread}
+    relation = replace(printing, columns=columns).relation(card.score_only, table, keep)
+    return with_sample(relation, definition), [each.flag(relation) for each in exclusions]
+
+
+def _exclusions(card: Card, printing: Printing, table: str) -> list[Exclusion]:
+    """Printed SQL is for later data. With no database to look in, the table is taken to have every column."""
+    exclusions = [each for each in recorded_exclusions(card) if not each.is_window]
+    if exclusions and printing.db is not None:
+        from scoresql.data.opening import open_data
+
+        with open_data(table, printing.db) as dataset:
+            names = [*dataset.names, *printing.columns]
+        exclusions = [each for each in exclusions if each.is_readable_in(names)]
+    if exclusions:
+        inform(f"The SQL applies these of the card's exclusions: {listing([e.name for e in exclusions])}.")
+    return exclusions
 
 
 def printed_grouping(

@@ -15,6 +15,7 @@ from scoresql.data.cell_sql import Cell
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.tables import Table
 from scoresql.errors import DataError
+from scoresql.sample.segments import is_own_segment
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS
 from scoresql.warehouse.database import Database
 
@@ -29,14 +30,16 @@ def plan_groups(
 ) -> tuple[Grouping, dict[str, Need]]:
     """The grouping, and what it needs of its columns."""
     grouping = Grouping(period, by, every or "month")
-    features = card.feature_names if card else ()
-    dataset.stored([*features, *grouping.names])
+    inputs = card.score_only.needs if card else {}
+    columns = [name for name in grouping.names if name == period or not is_own_segment(card, dataset, name)]
+    dataset.stored([*inputs, *columns])
     needs: dict[str, Need] = dict.fromkeys(grouping.names, "group")
-    if period and not every and (period in features or not _holds_dates(dataset, period)):
+    is_input = period in inputs and inputs[str(period)].type != "date"
+    if period and not every and (is_input or not _holds_dates(dataset, period)):
         grouping = replace(grouping, every="value")
     if period and grouping.every != "value":
         needs[period] = "date"
-    if labels := [name for name in needs if needs[name] == "group"]:
+    if labels := [name for name in columns if needs[name] == "group"]:
         check_groups(dataset, labels)
     return grouping, needs
 

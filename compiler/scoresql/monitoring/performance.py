@@ -1,5 +1,7 @@
 """How well scores have matched outcomes."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import betainc
@@ -35,14 +37,16 @@ def performance(
 ) -> pd.DataFrame:
     """The bad rate, mean PD, AUC, Gini and KS, by `period` and segment `by` as in `monitor`.
 
-    Rows with no outcome yet, or no score, are left out and counted. `bands` gives instead the predicted and
-    observed bad rate of each band, or each score decile, with p-values that are small if the PD is too low.
+    Rows with no outcome yet, or no score, are left out and counted, and the card's exclusions apply. `bands`
+    gives instead the predicted and observed bad rate of each band, or each score decile, with p-values that
+    are small if the PD is too low.
     """
     check_request(period, every)
     with open_data(data, db, read) as dataset:
         grouping, needs = plan_groups(card, dataset, period, by, every)
-        sample = sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card), needs)
-        return performance_of(sample, grouping, bands)
+        definition = Definition(target, bad_value, good_value, weight, card)
+        sample = sql_sample(card.score_only, dataset, definition, needs)
+        return performance_of(replace(sample, card=card), grouping, bands)
 
 
 def performance_of(sample: SqlSample, grouping: Grouping, bands: bool = False) -> pd.DataFrame:

@@ -14,9 +14,11 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError
 from scoresql.monitoring.compiling import check_bin_target, check_request
 from scoresql.monitoring.groups import grouped_frame, plan_groups
+from scoresql.monitoring.summary import group_keys
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.rows import SqlSample, sql_sample
-from scoresql.support.progress import step, warn
+from scoresql.sample.segments import is_own_segment
+from scoresql.support.progress import quietly, step, warn
 
 
 @takes_card
@@ -51,13 +53,26 @@ def monitor(
         raise no_baseline()
     with open_data(data, db, read) as dataset:
         grouping, needs = plan_groups(card, dataset, period, by, every)
-        sample = sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card), needs)
+        definition = Definition(target, bad_value, good_value, weight, card)
+        sample = sql_sample(card.score_only, dataset, definition, needs, every_row=True)
         other: SqlSample | str | None = baseline_period
         if baseline is not None:
             reference = open_on(dataset.engine, baseline)
             weighing = Definition(weight=sample.definition.weight, card=card)
-            other = sql_sample(card, reference, weighing, {by: "group"} if by else {})
+            other = sql_sample(card.score_only, reference, weighing, {by: "group"} if by else {})
+        if other is None and is_own_segment(card, dataset, by):
+            return _by_own_segment(sample, grouping, bins, explain)
         return stability_of(sample, grouping, bins, explain, other)
+
+
+def _by_own_segment(sample: SqlSample, grouping: Grouping, bins: bool, explain: bool) -> pd.DataFrame:
+    """Each segment against its own development rows, since its scores never were like those of all rows."""
+    with quietly():
+        frames = [stability_of(part, grouping, bins, explain) for part in sample.parts]
+    if not (filled := [frame for frame in frames if not frame.empty]):
+        warn("There are no rows to monitor.")
+    frame = pd.concat(filled or frames)
+    return frame.sort_values(group_keys(frame), kind="stable", ignore_index=True)
 
 
 def stability_of(

@@ -14,6 +14,7 @@ from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import OptionError
 from scoresql.monitoring.compiling import check_request
 from scoresql.monitoring.groups import check_unique, grouped_frame, plan_groups
+from scoresql.sample.segments import card_relation
 from scoresql.support.names import as_names
 from scoresql.support.progress import step
 
@@ -46,7 +47,8 @@ def check_scores(
     stored: Needs = {column: "number"}
     with open_data(data, db, read) as dataset:
         grouping, needs = plan_groups(card, dataset, period, by, every)
-        relation = dataset.relation({**keys, **needs, **features_of(card), **({} if key else stored)})
+        needs = {**keys, **needs, **features_of(card.score_only), **({} if key else stored)}
+        relation = card_relation(card, dataset, needs, [])
         database, other = dataset.engine.database, None
         if scores is not None:
             other = open_on(dataset.engine, scores).relation({**keys, **stored})

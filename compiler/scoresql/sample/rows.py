@@ -15,6 +15,8 @@ from scoresql.data.dataset import Dataset, Needs, Renamed, features_of
 from scoresql.sample.arrow import checked_weights, read_target
 from scoresql.sample.counts import PENDING, CardCounts, Counts, ScoreCounts, tally
 from scoresql.sample.definition import MAX_SPELLINGS, Definition, report_gaps, wrong_weights
+from scoresql.sample.exclusions import DataExclusions, without, without_outcomes
+from scoresql.sample.segments import card_relation, segment_rows
 from scoresql.sample.sql import pending_test, target_text, weight_tests, with_sample
 from scoresql.sample.unseen import unseen_in_columns, unseen_in_database, warn_of_unseen
 from scoresql.scoring.batch import binned_units
@@ -62,6 +64,14 @@ class SqlSample:
         pattern = "SELECT $keys, SUM($weight) AS total_weight FROM ($query) AS scored GROUP BY $keys"
         parts = {"keys": joined([*keys, bad]), "weight": weight, "query": Sql(f"\n{query}\n")}
         return self.database.fetch(self.relation.writer.transpiled(pattern, **parts))
+
+    @property
+    def parts(self) -> list["SqlSample"]:
+        """For each of the card's segments, its own card on its own rows."""
+        return [
+            replace(self, card=part, relation=segment_rows(self.card, self.relation, position), rows=None)
+            for position, part in enumerate(self.card.parts if self.card.segments else ())
+        ]
 
     def score_counts(self) -> ScoreCounts:
         step("Counting goods and bads at each score")
@@ -144,16 +154,28 @@ def sql_sample(
     definition: Definition,
     others: Needs | None = None,
     renamed: Renamed | None = None,
+    every_row: bool = False,
 ) -> SqlSample:
-    """`others` are any columns that are needed besides the card's."""
+    """`others` are any columns that are needed besides the card's.
+
+    With a target, the rows that the card's exclusions take are left out. With `every_row` they only lose
+    their outcomes.
+    """
     settled, needs, target = _needs(card, dataset, definition)
     accepted, database = definition.accepted_among(dataset.names), dataset.engine.database
-    relation = dataset.relation({**(others or {}), **needs}, [*target, *filter(None, [accepted])], renamed)
+    exclusions = DataExclusions.among(card, dataset.names) if target else DataExclusions(card, [])
+    needs, renamed = (
+        {**exclusions.needs, **(others or {}), **needs},
+        {**exclusions.renamed, **(renamed or {})},
+    )
+    relation = card_relation(card, dataset, needs, [*target, *filter(None, [accepted])], renamed)
     if not (target or settled.weight):
         return SqlSample(card, database, relation, settled, None)
-    outcomes, rows = check_sample(database, relation, settled)
+    excluded = exclusions.flags(database, relation)
+    outcomes, rows = check_sample(database, without(relation, excluded), settled)
     classes = (sum(rows[text] for text in outcomes if outcomes[text] is side) for side in (False, True))
     relation = with_sample(relation, settled, outcomes, definition.class_weights(*classes))
+    relation = (without_outcomes if every_row else without)(relation, excluded)
     pending = pending_test(relation, settled, accepted, rows.keys() - outcomes.keys()) if target else None
     return SqlSample(card, database, relation, settled, sum(rows.values()), pending)
 
@@ -186,8 +208,9 @@ def check_sample(
 
 
 def open_sample(card: Card, dataset: Dataset, definition: Definition) -> SqlSample | ArrowSample:
-    """The rows, to be counted where they are."""
-    if not dataset.in_memory:
+    """The rows, to be counted where they are. Segments and exclusions are left to SQL."""
+    has_exclusions = definition.target and card.training and card.training.exclusions
+    if not dataset.in_memory or card.segments or has_exclusions:
         return sql_sample(card, dataset, definition)
     settled, needs, target = _needs(card, dataset, definition)
     columns, kept = dataset.read(needs, target)

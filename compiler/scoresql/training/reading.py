@@ -89,9 +89,10 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     cells = dict(zip(wanted, dataset.cells(wanted, dict.fromkeys(wanted, "stored")), strict=True))
     if not len(cells[target]):
         raise DataError("The data has no rows. Check the file or the table.")
-    excluded = {}
+    excluded, excluding = {}, dict[str, Type]()
     for name, exclusion, reads in zip(spec.exclusions, exclusions, exclusion_inputs, strict=True):
-        cells, excluded[name] = _without(dataset, cells, exclusion, reads)
+        cells, excluded[name], read_as = _without(dataset, cells, exclusion, reads)
+        excluding |= read_as
 
     typed = typed_columns(dataset, spec, {name: cells[name] for name in read}, expressions, inputs)
     bad, bad_value, good_values = _read_target(cells[target], definition)
@@ -102,11 +103,13 @@ def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     }
     # How an unread column is stored is left out, or a CSV file would give another record than a table does.
     types = {name: type_of(columns[name]) if name in columns else None for name in every}
+    types |= dict.fromkeys(typed.unusable.keys() - inputs)
+    types |= {name: type for name, type in excluding.items() if not types[name]}
     return Fetched(
         spec=spec.replace(bad_value=bad_value),
         names=names,
         columns=columns,
-        types=types | dict.fromkeys(typed.unusable.keys() - inputs),
+        types=types,
         checked=typed.checked,
         excluded=excluded,
         bad=bad,
@@ -171,8 +174,8 @@ def _inputs(
 
 def _without(
     dataset: Dataset, cells: dict[str, Column], exclusion: Expressions, inputs: list[str]
-) -> tuple[dict[str, Column], int]:
-    """The rows that an exclusion leaves, and how many it takes, which no later check then sees."""
+) -> tuple[dict[str, Column], int, dict[str, Type]]:
+    """The rows that an exclusion leaves; how many it takes, which no later check sees; its columns' types."""
     typed = typed_columns(dataset, Spec(), {name: cells[name] for name in inputs}, exclusion, inputs)
     # Any column tells the evaluator the number of rows, should the condition read none.
     taken = typed.checked.evaluator(cells | typed.columns).truth(typed.checked.conditions[0]).true
@@ -181,7 +184,7 @@ def _without(
             f"No row is left after {exclusion.conditions[0].title}, which takes {rows_text(len(taken))}. "
             "An exclusion's condition says which rows to leave out, so check that it is not the reverse."
         )
-    return rows_of(cells, ~taken), int(taken.sum())
+    return rows_of(cells, ~taken), int(taken.sum()), typed.checked.inputs
 
 
 def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> tuple[Table, int]:

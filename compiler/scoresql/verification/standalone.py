@@ -47,7 +47,7 @@ def verify_sql(card: Card, dialect: str) -> str:
         keep = {"scoresql_probe": relation.raw("scoresql_probe")}
         return scores_query(card, relation, keep, Request(True, reasons)).sql(Gaps.as_ctes(prefix))
 
-    return str(check_sql(card, writer, scorer, storages_for(card), True, reasons, verdict=True))
+    return str(check_sql(card, writer, scorer, storages_for(card), Request(True, reasons), verdict=True))
 
 
 def check_sql(
@@ -55,15 +55,14 @@ def check_sql(
     writer: Writer,
     scorer: Scorer,
     storages: Sequence[Storage],
-    points: bool,
-    reasons: int,
+    request: Request,
     verdict: bool,
 ) -> Sql:
     """A row for each mismatch. With `verdict`, agreement gives one row that says so, and otherwise none."""
     passes: list[dict[str, Sql]] = []
     for storage in storages:
         probes = make_probes(card, storage, writer, 0 if passes else _MIXED_ROWS)
-        expected = score_columns(Binned(card, probes.columns()), points, reasons)
+        expected = score_columns(Binned(card, probes.columns()), *request)
         prefix = Sql(storage.partition("(")[0].lower())
         passes.append(
             {
@@ -74,7 +73,9 @@ def check_sql(
             }
         )
     by_points = {
-        f"{name}_points": n for n, name in enumerate(card.needs) if points and name in card.feature_names
+        f"{name}_points": n
+        for n, name in enumerate(card.needs)
+        if request.points and name in card.feature_names
     }
     outputs = [
         _Output(
