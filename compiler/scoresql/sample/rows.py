@@ -1,7 +1,7 @@
 """Rows whose target and weights have been checked, and counting them by score and by bin."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -42,9 +42,12 @@ class SqlSample:
     """None if there was neither a target nor a weight to check."""
     pending: Sql | None = None
     """Whether a row that has no outcome was accepted."""
+    outcomes: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each text that the target has is bad. Those that are neither are left out."""
 
     @property
-    def _counted(self) -> Relation:
+    def counted(self) -> Relation:
+        """The relation whose outcome tells pending rows from the others that have none."""
         relation = self.relation
         if not (relation.outcome and self.pending):
             return relation
@@ -54,14 +57,15 @@ class SqlSample:
     @property
     def carried(self) -> dict[str, Sql]:
         """What a query must keep for `counts` to read it."""
-        relation = self._counted
+        relation = self.counted
         outcome = relation.outcome or relation.writer.cast(Sql("NULL"), "INT")
         return {"is_bad": outcome, "row_weight": relation.weight or Sql("1")}
 
-    def counts(self, query: Sql, keys: Sequence[Sql]) -> pa.Table:
-        """The keys, the outcome and the weight of their rows. `query` keeps `carried`."""
+    def counts(self, query: Sql, keys: Sequence[Sql], squares: bool = False) -> pa.Table:
+        """The keys, the outcome, and the sum of the weights and of any `squares`. `query` keeps `carried`."""
         bad, weight = map(self.relation.writer.output, self.carried)
-        pattern = "SELECT $keys, SUM($weight) AS total_weight FROM ($query) AS scored GROUP BY $keys"
+        sums = "SUM($weight) AS total_weight" + ", SUM($weight * $weight) AS total_square" * squares
+        pattern = f"SELECT $keys, {sums} FROM ($query) AS scored GROUP BY $keys"
         parts = {"keys": joined([*keys, bad]), "weight": weight, "query": Sql(f"\n{query}\n")}
         return self.database.fetch(self.relation.writer.transpiled(pattern, **parts))
 
@@ -85,7 +89,7 @@ class SqlSample:
     def card_counts(self, scores: ScoreRange | None = None) -> CardCounts:
         """The counts at each score and in each bin, in one pass. `scores` limits the rows to a range."""
         step("Counting goods and bads in each bin")
-        card, relation = self.card, self._counted
+        card, relation = self.card, self.counted
         packs = Packs(card, relation.writer, bins=True)
         table = self.database.fetch(packs.counts_sql(relation, scores))
         table = table.rename_columns([name.lower() for name in table.column_names])
@@ -177,7 +181,7 @@ def sql_sample(
     relation = with_sample(relation, settled, outcomes, definition.class_weights(*classes))
     relation = (without_outcomes if every_row else without)(relation, excluded)
     pending = pending_test(relation, settled, accepted, rows.keys() - outcomes.keys()) if target else None
-    return SqlSample(card, database, relation, settled, sum(rows.values()), pending)
+    return SqlSample(card, database, relation, settled, sum(rows.values()), pending, outcomes)
 
 
 def check_sample(
