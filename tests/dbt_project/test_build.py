@@ -8,6 +8,7 @@ import pytest
 import scoresql
 from scoresql.card import Band, Policy, Reasons
 from tests.cards import AWKWARD_TEXT, LOANS, card_of, categories, ranges
+from tests.lending import deciding_card, lending
 from tests.monitoring.reference import applications, with_baseline
 from tests.test_parity import records
 
@@ -154,29 +155,68 @@ def test_monitoring_is_weighted_as_in_training_if_the_data_has_the_weight(projec
         assert_equal(project.query(f"SELECT * FROM {name}_performance"), expected[["row_count", "auc"]])
 
 
-def test_a_32_bit_float_that_would_miss_a_cut_is_named(project):
+def test_a_32_bit_float_is_read_exactly_or_named(project):
     prepare(project, pa.table({"id": [1], "x": pa.array([0.7], pa.float32())}))
-    select = "select id, {} as x from {{{{ source('raw', 'raw_loans') }}}}"
-    project.write("models/hidden.sql", "{{ config(materialized='ephemeral') }}" + select.format("x"))
-    project.write("models/mended.sql", select.format("cast(cast(x as text) as float8)"))
+    select = "{{ config(materialized='ephemeral') }} select id, %s as x from raw_loans"
+    project.write("models/hidden.sql", select % "x")
+    project.write("models/mended.sql", select % "cast(cast(x as text) as float8)")
+    cut, exact = (card_of(ranges("x", [at], [1, 2])) for at in (0.7, 0.5))
+    ruled = scoresql.set_policy(exact, {"rules": [{"name": "high", "when": "x >= 0.7", "decision": "refer"}]})
     cases = {
-        "plain": (0.7, {"source": "raw.raw_loans"}),
-        "growing": (0.7, {"source": "raw.raw_loans", "materialized": "incremental"}),
-        "exact": (0.5, {"source": "raw.raw_loans"}),
-        "unseen": (0.7, {"ref": "hidden"}),
-        "cast": (0.7, {"ref": "mended"}),
+        "plain": (cut, {"source": "raw.raw_loans"}),
+        "growing": (cut, {"source": "raw.raw_loans", "materialized": "incremental"}),
+        "exact": (exact, {"ref": "hidden"}),
+        "unseen": (cut, {"ref": "hidden"}),
+        "ruled": (ruled, {"ref": "hidden"}),
+        "cast": (ruled, {"ref": "mended"}),
     }
-    for name, (cut, request) in cases.items():
-        card = card_of(ranges("x", [cut], [1, 2]))
-        scoresql.dbt(card, project.folder, ADAPTERS, name=name, key="id", reasons=0, points=True, **request)
-    statuses, log = project.dbt("build", "--exclude", "*_equals_python", "*_points")
-    assert {name: status for name, status in failed(statuses).items() if status != "skipped"} == {
-        "plain_scores": "error",
-        "growing_changes": "error",
-        "unseen_float32_inputs": "fail",
-    }, log
-    assert "The column x holds 32-bit floats" in log
-    assert project.query("SELECT x_points FROM cast_scores") == [{"x_points": 2}]
+    for name, (card, request) in cases.items():
+        scoresql.dbt(card, project.folder, ADAPTERS, name=name, key="id", reasons=0, **request)
+    statuses, log = project.dbt("build", "--exclude", "*_equals_python", "*_points", "*_keys", "*_cap")
+    assert failed(statuses) == {"unseen_float32_inputs": "fail", "ruled_float32_inputs": "fail"}, log
+    for name in ("plain", "growing", "exact", "cast"):
+        assert project.query(f"SELECT score FROM {name}_scores") == [{"score": 2}]
+
+
+def test_a_deciding_card_builds_and_equals_python(project):
+    card, rows = deciding_card(), lending()
+    stored = {"income": pa.decimal128(12, 2), "utilisation": pa.float32()}
+    rows = rows.cast(pa.schema((field.name, stored.get(field.name, field.type)) for field in rows.schema))
+    prepare(project, rows)
+    project.write("models/unmarked.sql", f"select {', '.join(['id', 'bad', *card.needs])} from raw_loans")
+    request = {"source": "raw.raw_loans", "key": "id", "target": "bad", "points": True}
+    outputs = {"reasons_for": ["decline"], "materialized": "incremental"}
+    scoresql.dbt(card, project.folder, ADAPTERS, name="whole", **request, **outputs)
+    scoresql.dbt(card, project.folder, ADAPTERS, name="bare", ref="unmarked", key="id", target="bad")
+    statuses, log = project.dbt("build", "--select", "whole", "+bare_performance", "--exclude", "bare_both*")
+    assert not failed(statuses), log
+
+    scores = project.query("SELECT * FROM whole_scores ORDER BY id")
+    assert_equal(scores, scoresql.score(card, rows, ["id"], True, 4, reasons_for=["decline"]))
+    assert_equal(project.query("SELECT * FROM whole_stability"), scoresql.monitor(card, rows))
+    # One more row makes it later data, to which the development window does not apply.
+    later = pa.concat_tables(
+        [rows, rows[:1].set_column(0, "id", [[0]]).set_column(1, "bad", pa.nulls(1, "int64"))]
+    )
+    for name, data in {"whole": later, "bare": later.drop_columns("staff")}.items():
+        expected = scoresql.performance(card, data, "bad").drop(columns="no_outcome")
+        assert_equal(project.query(f"SELECT * FROM {name}_performance"), expected)
+    printed = project.query("SELECT * FROM whole_points ORDER BY line_number")
+    bases = {row["segment"]: row["points"] for row in printed if row["kind"] == "base"}
+    assert bases == {segment.name: segment.base_points for segment in card.segments}
+    nodes = json.loads((project.folder / "target/manifest.json").read_text())["nodes"]
+    for model, row in {"whole_scores": scores[0], "whole_points": printed[0]}.items():
+        assert list(nodes[f"model.risk.{model}"]["columns"]) == list(row)
+    if project.url:
+        compiled = nodes["model.risk.whole_changes"]["compiled_code"]
+        assert 'src."enquiries_6m" AS' in compiled
+
+    # Only a rule reads this column.
+    with project.engine() as engine:
+        engine.execute("UPDATE raw_loans SET fraud = TRUE WHERE id = 1")
+    project.dbt("run", "--select", "+whole_scores")
+    changed = project.query("SELECT id, decision, rule FROM whole_history WHERE run_number = 2")
+    assert changed == [{"id": 1, "decision": "decline", "rule": "fraud"}]
 
 
 def test_a_project_still_parses_on_an_adapter_that_was_not_asked_for(project):

@@ -22,6 +22,7 @@ def test_the_files_and_their_descriptions(tmp_path):
     tests = ["both_outcomes", "equals_python", "psi_alarm", "unique_keys", "unseen_cap"]
     assert sorted(snapshot(tmp_path)) == [
         "macros/card/card_score.sql",
+        "macros/card/card_types.sql",
         "models/card/card.yml",
         *(f"models/card/card_{model}.sql" for model in models),
         *(f"tests/card/card_{test}.sql" for test in tests),

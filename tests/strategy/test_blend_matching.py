@@ -32,6 +32,19 @@ def test_each_card_looks_a_value_up_by_its_own_rule():
     assert scores(exact, "RENT", "rent", "Own") == [-25, -5, -50]
 
 
+def test_spellings_that_only_one_card_knows():
+    flags = categories("x", {"Y": 20, "N": -20}, missing=4, unseen=0, match="normalised")
+    words = categories("x", {"maybe": 2, "1": 6}, unseen=0, match="normalised")
+    assert scores(blended(flags, words), "yes", " T", "1.0", "n/a", "Maybe") == [10, 10, 13, 2, 1]
+
+
+def test_spellings_that_one_card_parts_and_another_joins_are_refused():
+    parted = categories("x", {"a": 2, "A": 4}, match="normalised")
+    with pytest.raises(CardError, match="'a', 'A' of 'x' in different bins"):
+        blended(parted, categories("x", {"a": 10}, match="normalised"))
+    assert scores(blended(parted, categories("x", {"b": 10}, match="normalised")), "A", "a ") == [2, 0]
+
+
 @pytest.mark.parametrize("match", ["exact", "normalised"])
 def test_a_flag_may_be_boolean_on_one_card_and_text_on_another(match):
     flag = categories("x", {True: 10, False: -10}, missing=4, type="boolean")

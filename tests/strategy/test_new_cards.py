@@ -13,6 +13,7 @@ from scoresql.card import Scale
 from scoresql.card.points import scaled_card
 from scoresql.codegen.writer import Writer
 from scoresql.errors import CardError, OptionError
+from scoresql.support.cells import normalised
 from scoresql.verification.probes import make_probes
 from tests.cards import LOANS, card_of, categories, features, ranges
 
@@ -119,10 +120,20 @@ def cards_sharing_a_column(draw):
     )
 
 
+def parts_spellings(feature):
+    bins = {(normalised(text), index) for text, index in feature.value_indexes.items()}
+    return len(bins) > len(dict(bins))
+
+
 @settings(max_examples=80)
 @given(cards_sharing_a_column(), st.floats(0.05, 0.95))
 def test_a_blend_is_the_weighted_mean_of_log_odds(cards, share):
-    blended = scoresql.blend(cards, [share, 1 - share], decimals=6)
+    try:
+        blended = scoresql.blend(cards, [share, 1 - share], decimals=6)
+    except CardError as error:
+        assert "spellings of one value" in str(error)
+        assert any(parts_spellings(card.features[0]) for card in cards)
+        return
     values = [
         cell
         for card in cards

@@ -8,7 +8,7 @@ from typing import NamedTuple, ParamSpec, TypeVar
 
 from scoresql.card.model import Card
 from scoresql.card.policy import DECISIONS
-from scoresql.errors import CardError, OptionError, suggestion
+from scoresql.errors import CardError, OptionError, listing, suggestion
 
 MAX_REASONS = 20
 USUAL_REASONS = 4
@@ -44,6 +44,22 @@ def takes_card(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, 
         return function(*args, **kwargs)
 
     return checked
+
+
+def check_plain(card: Card, holder: str, remedy: str) -> None:
+    """Refuse a card that has more than columns, points and bands, which is all that `holder` can hold."""
+    policy = card.policy
+    beyond = {
+        "derived features": card.formulas.for_score.derived,
+        "segments": [segment.name for segment in card.segments],
+        "rules": [rule.name for rule in policy.rules] if policy else [],
+        "bands' decisions": [band.name for band in card.bands if band.decision],
+        "outputs": list(card.formulas.outputs),
+    }
+    if found := [f"{kind} ({listing(names)})" for kind, names in beyond.items() if names]:
+        if not (card.segments or card.formulas.for_score.derived):
+            remedy = "Use the card as it was before `scoresql policy`, which in Python is card.score_only."
+        raise CardError(f"{holder} cannot hold the card's {' or '.join(found)}. {remedy}")
 
 
 def usual_reasons(card: Card) -> int:

@@ -39,7 +39,7 @@ def cutoffs(
     cost_ratio: shared.CostRatio = None,
     output: Annotated[Path | None, output_option("Write a card with the chosen cut-off.")] = None,
     band: Annotated[
-        str | None, typer.Option(help="The band that starts at the cut-off. Default: approve.")
+        str | None, typer.Option(help="The band that starts at the cut-off. Default: the last that approves.")
     ] = None,
     bad_value: shared.BadValue = None,
     good_value: shared.GoodValue = None,
@@ -89,17 +89,28 @@ def cutoffs(
 def print_cutoffs(table: "pd.DataFrame") -> None:
     # One row for each twentieth of the applicants is enough to read.
     first_of_step = ~(table["approval_rate"] * _SHOWN_STEPS + 1e-9).astype(int).duplicated()
-    table = table[first_of_step | table["chosen"]]
-    marked = table.assign(chosen=table["chosen"].map({True: "<-", False: ""}))
-    print_frame(marked if table["chosen"].any() else table.drop(columns="chosen"), Format.TABLE, _STYLES)
+    marks = [name for name in ("current", "chosen") if name in table]
+    table = table[first_of_step | table[marks].any(axis="columns")]
+    table = table.assign(**{name: table[name].map({True: "<-", False: ""}) for name in marks})
+    print_frame(table.drop(columns=[name for name in marks if not table[name].any()]), Format.TABLE, _STYLES)
 
 
 def report_cutoff(table: "pd.DataFrame", side: str = "from") -> None:
+    for row in table[table["current"]].to_dict("records") if "current" in table else ():
+        inform(
+            f"The card now approves {row['approval_rate']:.1%} of rows, with a bad rate of "
+            f"{row['bad_rate']:.2%}."
+        )
     for row in table[table["chosen"]].to_dict("records"):
         inform(
             f"Approving {side} {row['cutoff']:g} takes {row['approval_rate']:.1%} of rows, with a bad "
             f"rate of {row['bad_rate']:.2%}."
         )
+        if "declined_by_rules" in row:
+            inform(
+                f"Another {row['declined_by_rules']:.1%} reach that score but are declined by a rule, and "
+                f"{row['referred_by_rules']:.1%} are referred."
+            )
         if row.get("inferred_share"):
             inform(
                 f"That rate infers the outcomes of {row['inferred_share']:.1%} of those approved, who have "

@@ -22,7 +22,7 @@ _Decimals = Annotated[int | None, typer.Option(help="Decimals of the points.")]
 @reads_files()
 def policy(
     card: shared.CardPath,
-    policy: Annotated[Path, argument("POLICY", "A TOML file of bands and reasons.")],
+    policy: Annotated[Path, argument("POLICY", "A TOML file of bands, rules, outputs and reasons.")],
     output: shared.NewCard,
     data: shared.MaybeData = None,
     weight: shared.Weight = None,
@@ -30,7 +30,7 @@ def policy(
     replace: shared.Replace = False,
     read: shared.Read = None,
 ) -> None:
-    """Set a card's bands and the wording of its reasons. DATA is needed only for the baseline "cutoff"."""
+    """Set a card's bands, rules, outputs and reasons. DATA is needed only for the baseline "cutoff"."""
     check_card_path(output, replace)
     old = scoresql.load(card)
     save_card(scoresql.set_policy(old, policy, data, weight=weight, db=db, read=read), output, replace, old)

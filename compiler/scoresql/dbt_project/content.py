@@ -12,11 +12,11 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.stability import SHIFTED, stability_sql
 from scoresql.codegen.steps import Selected
-from scoresql.codegen.writer import Sql, Writer, form, joined
+from scoresql.codegen.writer import Sql, Writer, form
+from scoresql.dbt_project import numbers
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.history import row_hash_sql, row_key_sql
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
-from scoresql.dbt_project import numbers
 from scoresql.dbt_project.plan import FINGERPRINT, HISTORY_COLUMNS, Plan
 from scoresql.sample.definition import Definition
 from scoresql.sample.exclusions import recorded_exclusions, without

@@ -106,7 +106,7 @@ def _float32_values(feature: Feature) -> list[float]:
 
 
 def float32_sql(card: Card, relation: Relation) -> Sql:
-    """A row for each column that is seen to hold 32-bit floats, unless the Jinja variable `types` is filled."""
+    """A row for each column that is seen to hold 32-bit floats, if the Jinja variable `types` is empty."""
     writer, checks = relation.writer, []
     for name, values in float32_columns(card).items():
         double = writer.cast(relation.raw(name), "DOUBLE")

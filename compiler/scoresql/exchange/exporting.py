@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from scoresql.card import Card
-from scoresql.card.arguments import takes_card
+from scoresql.card.arguments import check_plain, takes_card
 from scoresql.errors import OutputError
 from scoresql.exchange import pmml_document
 from scoresql.exchange.pmml_writing import write_pmml
@@ -43,12 +43,17 @@ _FORMATS: dict[str, tuple[Callable[[Card, Path], None], str, Callable[[bytes], o
 
 @takes_card
 def export_card(card: Card, path: PathLike, *, replace: bool = False) -> None:
-    """Write the points table as .csv or .xlsx, or the card as .pmml. The name's ending chooses."""
+    """Write the points table as .csv or .xlsx, or the card as .pmml. The name's ending chooses.
+
+    A card with derived features, segments, rules, decisions or outputs is refused, since none can hold them.
+    """
     if (suffix := Path(path).suffix.lower()) not in _FORMATS:
         raise OutputError(
             f"Cannot tell what kind of file {path} should be. End its name in .csv, .xlsx or .pmml."
         )
     write, kind, is_kind = _FORMATS[suffix]
+    holder = "A PMML scorecard" if suffix in pmml_document.SUFFIXES else "A points table"
+    check_plain(card, holder, "Print it with `scoresql show`, or deploy it with `scoresql sql`.")
     check_kind(path, replace, kind, is_kind)
     with writing(path, replace) as draft:
         write(card, draft)

@@ -8,17 +8,17 @@ import numpy as np
 from pydantic import ValidationError
 
 from scoresql.card import Bin, Card, Feature, Reasons, Scale, Value
-from scoresql.card.arguments import check_card
+from scoresql.card.arguments import check_card, check_plain
 from scoresql.card.base import value_text
 from scoresql.card.points import rounded, scaled_card, unrounded
 from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
 from scoresql.data.options import Data, Db, ReadOptions
-from scoresql.errors import CardError, OptionError
+from scoresql.errors import CardError, OptionError, listing
 from scoresql.sample.inference import blended_calibrations
 from scoresql.scoring.bins import number_indexes
 from scoresql.strategy.baseline import set_baseline
-from scoresql.support.cells import are_flags
+from scoresql.support.cells import are_flags, normalised
 from scoresql.support.columns import Floats
 from scoresql.support.progress import inform
 
@@ -46,6 +46,7 @@ def blend(
     """
     for card in (cards := [cards] if isinstance(cards, Card) else list(cards)):
         check_card(card)
+        check_plain(card, "A blend", "Train one card on all the columns instead.")
     shares = _shares(len(cards), weights)
     intercept, parts, baselines = 0.0, dict[str, list[_Part]](), dict[str, float]()
     for card, share in zip(cards, shares, strict=True):
@@ -98,7 +99,16 @@ def _record(cards: Sequence[Card], shares: Sequence[float]) -> Training | None:
     alike = [each for each in reversed(records) if each.target.casefold() == first.target.casefold()]
     spec = {key: each.spec[key] for each in alike for key in _SAMPLE_SETTINGS if key in each.spec}
     accepts, rejects = blended_calibrations(cards, shares) or (None, None)
+    # Only the exclusions that all the cards share describe the blend's sample.
+    shared = {
+        name: text
+        for name, text in first.exclusions.items()
+        if all(text in each.exclusions.values() for each in records)
+    }
+    spec |= {key: first.spec[key] for key in ("derived", "holdout") if shared and key in first.spec}
     return Training(
+        exclusions=shared,
+        columns={n: t for each in reversed(records) for n, t in each.columns.items()} if shared else {},
         target=first.target,
         bad_value=first.bad_value,
         good_values=first.good_values,
@@ -195,10 +205,7 @@ def _merged(parts: list[_Part]) -> Feature:
             combined(each, kind="range", lower=a, upper=b) for (a, b), *each in zip(ends, *found, strict=True)
         ]
 
-    groups: dict[tuple[int, ...], list[Value]] = {}
-    for value in dict.fromkeys(value for feature in features for value in feature.value_indexes):
-        groups.setdefault(tuple(_index_of(feature, value) for feature in features), []).append(value)
-    for indexes, values in groups.items():
+    for indexes, values in _listed_values(features).items():
         special = sides or any(f.bins[i].kind == "special" for f, i in zip(features, indexes, strict=True))
         bins.append(combined(indexes, kind="special" if special else "category", values=values))
     if not sides and any(feature.other_index != feature.unseen_index for feature in features):
@@ -215,6 +222,47 @@ def _merged(parts: list[_Part]) -> Feature:
         whole=all(feature.whole for feature in features),
         reason=next((feature.reason for feature in features if feature.reason), None),
     )
+
+
+def _listed_values(features: list[Feature]) -> dict[tuple[int, ...], list[Value]]:
+    """The values that the merged feature must list, by their bin in each of these features."""
+    values = list(dict.fromkeys(value for feature in features for value in feature.value_indexes))
+    # A text that is added has other spellings of its own.
+    while all(feature.match == "normalised" for feature in features) and (
+        more := _spellings(features, values)
+    ):
+        values += more
+    groups: dict[tuple[int, ...], list[Value]] = {}
+    for value in values:
+        groups.setdefault(tuple(_index_of(feature, value) for feature in features), []).append(value)
+    return groups
+
+
+def _spellings(features: list[Feature], listed: list[Value]) -> list[Value]:
+    """Further texts to list, so that an unlisted spelling takes the bins that it takes on every card."""
+
+    def bins(text: str) -> tuple[int, ...]:
+        return tuple(feature.text_index(text) for feature in features)
+
+    others, added = tuple(feature.other_index for feature in features), list[Value]()
+    missing = tuple(feature.missing_index for feature in features)
+    groups: dict[tuple[int, ...], list[str]] = {}
+    for text in map(str, listed):
+        groups.setdefault(bins(text), []).append(text)
+    drafts = [Bin(kind="category", values=tuple(texts), points=0) for texts in groups.values()]
+    drafts += [Bin(kind="missing", points=0), Bin(kind="unseen", points=0)]
+    draft = features[0].replace(bins=drafts)
+    for spelling in dict.fromkeys(text for each in (*features, draft) for text in each.spelling_indexes):
+        wanted = tuple(feature.spelling_indexes.get(spelling, feature.other_index) for feature in features)
+        if [*groups, missing, others][draft.spelling_indexes.get(spelling, -1)] == wanted:
+            continue
+        if alike := [text for text in map(str, listed) if normalised(text) == spelling]:
+            raise CardError(
+                f"One card puts the values {listing(alike)} of {draft.name!r} in different bins, and another "
+                "takes them for spellings of one value. Retrain the first with them in one group."
+            )
+        added.append(spelling)
+    return added
 
 
 def _range_indexes(feature: Feature, numbers: Floats) -> list[int]:

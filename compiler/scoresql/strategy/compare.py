@@ -28,8 +28,8 @@ DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
 _REVERSED_AUC = 0.45
 TEST_COLUMNS = ["gini_gain", "gini_gain_low", "gini_gain_high", "p_value"]
-_REFERRED, _DECLINED = 1, 2
-_RULED = "scoresql_ruled"
+REFERRED, DECLINED = 1, 2
+RULED = "scoresql_ruled"
 _GROUPS = ["approved by both", "swap-in", "swap-out", "declined by both"]
 
 
@@ -148,7 +148,7 @@ def compare(
     performance.loc[1, TEST_COLUMNS] = [gain.value, *gain.interval(), gain.p_value]
     stopped = {}
     if any(card and card.policy and card.policy.rules for card in (champion, rival)):
-        for level, decision in ((_DECLINED, "declined"), (_REFERRED, "referred")):
+        for level, decision in ((DECLINED, "declined"), (REFERRED, "referred")):
             performance[f"{decision}_by_rules"] = (ruled == level) @ rows / rows.sum()
             stopped[f"{decision} by rules"] = (ruled.min(axis=0) == level).astype(float)
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
@@ -200,25 +200,25 @@ class _Joint(NamedTuple):
     first: Floats
     second: Floats
     ruled: Floats
-    """For each model and cell, _DECLINED or _REFERRED if its rules stop it, and otherwise 0."""
+    """For each model and cell, DECLINED or REFERRED if its rules stop it, and otherwise 0."""
     counts: Counts
     squares: Counts
 
 
-def _with_rules_only(card: Card) -> Card:
+def with_rules_only(card: Card) -> Card:
     """The card with no policy, or with one whose only output says what the rules alone decide."""
     if not (card.policy and card.policy.rules):
         return card.score_only
     bands = [band.replace(decision="approve") for band in card.bands]
     level = (
-        f"CASE WHEN decision = 'decline' THEN {_DECLINED} WHEN decision = 'refer' THEN {_REFERRED} ELSE 0 END"
+        f"CASE WHEN decision = 'decline' THEN {DECLINED} WHEN decision = 'refer' THEN {REFERRED} ELSE 0 END"
     )
-    return card.replace(policy=card.policy.replace(bands=bands, outputs={_RULED: level}))
+    return card.replace(policy=card.policy.replace(bands=bands, outputs={RULED: level}))
 
 
 def _joint_counts(champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition) -> _Joint:
-    champion = _with_rules_only(champion)
-    challenger = challenger if isinstance(challenger, str) else _with_rules_only(challenger)
+    champion = with_rules_only(champion)
+    challenger = challenger if isinstance(challenger, str) else with_rules_only(challenger)
     needs: Needs = {challenger: "number"} if isinstance(challenger, str) else features_of(challenger)
     # Each model reads a column in its own way, so the challenger's inputs go by other names.
     passed = {name: f"scoresql_rival_{n}" for n, name in enumerate(needs)}
@@ -229,7 +229,7 @@ def _joint_counts(champion: Card, challenger: Card | str, dataset: Dataset, defi
     relation, writer = sample.relation, sample.relation.writer
     keep = sample.carried | {alias: relation.column(alias) for alias in passed.values()}
     query = scores_sql(champion, relation, keep)
-    rulings = [_RULED] if champion.policy else []
+    rulings = [RULED] if champion.policy else []
     keys = ["score", "scoresql_rival_0", *rulings]
     if isinstance(challenger, Card):
         # The challenger reads the champion's result, so the table is scanned once.
@@ -243,7 +243,7 @@ def _joint_counts(champion: Card, challenger: Card | str, dataset: Dataset, defi
         keep = {alias: form("src.{0}", writer.output(name)) for alias, name in kept.items()}
         query = scores_sql(challenger, scored, keep)
         keys = ["champion_score", "score", *(f"champion_{name}" for name in rulings)]
-        keys += [_RULED] if challenger.policy else []
+        keys += [RULED] if challenger.policy else []
     step("Counting goods and bads at each pair of scores")
     table = sample.counts(query, [*map(writer.output, keys)], squares=True)
     first, second, *levels, bad, weights, squares = numbers(table)

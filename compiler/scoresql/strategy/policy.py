@@ -128,9 +128,17 @@ def set_cutoff(
     db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
-    """A copy of the card in which `band` starts at `cutoff`. With no policy it gets approve and decline."""
-    bands = card.bands or (Band(name=band or "approve", lower=0), Band(name="decline"))
+    """A copy of the card in which `band` starts at `cutoff`. With no bands it gets approve and decline.
+
+    The default band is the last that approves.
+    """
+    decides = bool(card.policy and card.policy.decides)
+    bands = card.bands or (
+        Band(name=band or "approve", lower=0, decision="approve" if decides else None),
+        Band(name="decline", decision="decline" if decides else None),
+    )
     movable = [each.name for each in bands[:-1]]
+    band = band or next((each.name for each in reversed(bands) if each.decision == "approve"), None)
     band = band or (movable[0] if len(movable) == 1 else "approve")
     if band not in movable:
         raise OptionError(

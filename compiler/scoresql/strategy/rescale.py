@@ -1,12 +1,13 @@
 """Putting a card on another scale, or at another level of risk."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
-from scoresql.card import Card, Feature, Scale, ScoreBaseline
+from scoresql.card import Band, Card, Feature, Scale, ScoreBaseline
 from scoresql.card.arguments import takes_card
 from scoresql.card.edits import rescaled_record
 from scoresql.card.model import MAX_DECIMALS
@@ -22,7 +23,7 @@ from scoresql.card.record import Training
 from scoresql.card.settings import wrong_settings
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
-from scoresql.errors import OptionError
+from scoresql.errors import CardError, OptionError
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.inference import calibrations, known_log_odds, level_shift, mean_pd
 from scoresql.sample.rows import SqlSample, sql_sample
@@ -30,6 +31,8 @@ from scoresql.scoring.batch import total_units
 from scoresql.support.progress import inform
 
 _SIMULATED_ROWS = 50_000
+_Model = tuple[float, list[Feature]]
+"""The unrounded intercept and features of one of a card's parts."""
 
 
 @takes_card
@@ -54,7 +57,8 @@ def rescale(
 
     Give any of `points`, `odds` and `pdo`; or `score_range`, the lowest and highest possible score; or
     `cost_ratio`, whose break-even odds then sit at `points`. With `data` and `target`, the level is also
-    shifted so that the mean PD equals the data's bad rate.
+    shifted so that the mean PD equals the data's bad rate. A new scale is refused if a rule or an output
+    reads `score`.
     """
     if score_range is not None and (points, odds, pdo, cost_ratio) != (None,) * 4:
         raise OptionError("A range fixes the whole scale. Leave out the points, odds, PDO and cost ratio.")
@@ -64,33 +68,61 @@ def rescale(
         )
     if (data is None) != (target is None):
         raise OptionError("Recalibrating needs both data and its outcome column as --target (target=).")
-    intercept, features = unrounded(card)
+    models = list(map(unrounded, card.parts))
     assert card.scale
     old = card.scale
     shift = 0.0
     if data is not None:
         with open_data(data, db, read) as dataset:
             shift = _level_shift(
-                sql_sample(card, dataset, Definition(target, bad_value, good_value, weight, card))
+                sql_sample(card.score_only, dataset, Definition(target, bad_value, good_value, weight, card))
             )
-    spread = card.base_points == 0 and intercept == card.intercept
     places = card.decimals if decimals is None else decimals
     try:
         if score_range is not None:
-            scale = _scale_for_range(
-                features, intercept + shift, old, score_range, min(abs(places), MAX_DECIMALS)
-            )
+            shifted = [(intercept + shift, features) for intercept, features in models]
+            scale = _scale_for_range(shifted, old, score_range, min(abs(places), MAX_DECIMALS))
         else:
             scale = old.having(points, odds if cost_ratio is None else cost_ratio, pdo)
-        new = scaled_card(features, intercept + shift, scale, places, spread)
-        new = _with_bands_and_reasons(
-            new, card, lambda score: rounded(scale.score(old.log_odds(score)), places)
+        if scale != old:
+            _check_score_is_not_read(card)
+        parts = [_rescaled_part(*each, scale, places, shift) for each in zip(card.parts, models, strict=True)]
+        new = card.with_parts(
+            parts,
+            inputs=card.inputs,
+            derived=card.derived,
+            policy=card.policy and card.policy.replace(bands=_moved_bands(card, parts[0])),
+            reasons=parts[0].reasons,
+            score_baseline=None,
+            training=card.training and _with_scale(card, card.training, scale, places, shift),
         )
     except ValidationError as error:
         raise wrong_settings("new scale", error) from None
-    baseline = card.score_baseline and _moved_baseline(card.score_baseline, card, new)
-    record = card.training and _with_scale(card, card.training, scale, places, shift)
-    return rescaled_record(card, new.replace(score_baseline=baseline, training=record))
+    return rescaled_record(card, new.replace(score_baseline=_moved_baseline(card, new)))
+
+
+def _check_score_is_not_read(card: Card) -> None:
+    rules, formulas = card.policy.rules if card.policy else (), card.formulas
+    nodes = {f"the rule {rule.name!r}": node for rule, node in zip(rules, formulas.rules, strict=True)}
+    nodes |= {f"the output {name!r}": node for name, node in formulas.outputs.items()}
+    if readers := [
+        title
+        for title, node in nodes.items()
+        if any(each.operator == "result" and each.value == "score" for each in node.walk())
+    ]:
+        raise CardError(
+            f"On a new scale, `score` would mean something else in {', '.join(readers)}. Write these with "
+            "`pd` or `band`, or rescale the card without its policy and then set a policy for the new scale."
+        )
+
+
+def _rescaled_part(part: Card, model: _Model, scale: Scale, decimals: int, shift: float) -> Card:
+    """It has no bands or expressions."""
+    intercept, features = model
+    spread = part.base_points == 0 and intercept == part.intercept
+    new = _with_reasons(scaled_card(features, intercept + shift, scale, decimals, spread), part)
+    record = part.training and _with_scale(part, part.training, scale, decimals, shift)
+    return new.replace(score_baseline=_moved_baseline(part, new), training=record)
 
 
 def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift: float) -> Training:
@@ -127,21 +159,26 @@ def _level_shift(sample: SqlSample) -> float:
     return shift
 
 
-def _scale_for_range(
-    features: list[Feature], intercept: float, old: Scale, ends: tuple[float, float], decimals: int
-) -> Scale:
+def _scale_for_range(models: Sequence[_Model], old: Scale, ends: tuple[float, float], decimals: int) -> Scale:
     """The widest scale on which the rounded points stay within the range, starting at its lower end."""
-    low, high = ends
-    each = [[bin.log_odds for bin in f.live_bins if bin.log_odds is not None] or [0] for f in features]
-    width = sum(max(values) - min(values) for values in each)
+    (low, high), first = ends, models[0][0]
+    # Each segment's base points count as one more feature, and are measured from the first segment's.
+    parts = [
+        [
+            [intercept - first],
+            *([b.log_odds for b in f.live_bins if b.log_odds is not None] or [0] for f in features),
+        ]
+        for intercept, features in models
+    ]
+    width = max(sum(map(max, each)) for each in parts) - min(sum(map(min, each)) for each in parts)
     if not -math.inf < low < high < math.inf or not width:
         raise OptionError(f"Cannot spread the scores from {low:g} to {high:g}. Give the lower end first.")
 
     def total(end: Callable[[list[float]], float], factor: float) -> float:
-        return sum(rounded(factor * end(values), decimals) for values in each)
+        return end([sum(rounded(factor * end(values), decimals) for values in each) for each in parts])
 
     # Rounding moves each feature's span by under one unit, so the answer lies between these.
-    fits, too_wide = 0.0, (high - low + 2 * len(each) / 10**decimals) / width
+    fits, too_wide = 0.0, (high - low + 2 * (max(map(len, parts)) - 1) / 10**decimals) / width
     for _ in range(60):
         factor = (fits + too_wide) / 2
         if total(max, factor) - total(min, factor) <= high - low + 1e-9:
@@ -150,19 +187,31 @@ def _scale_for_range(
             too_wide = factor
     pdo = math.floor(fits * math.log(2) * 1e6 - 0.5) / 1e6
     factor = pdo / math.log(2)
-    points = low - total(min, factor) + factor * (math.log(old.odds) - intercept)
-    return Scale(points=round(points, decimals + 3), odds=old.odds, pdo=pdo)
+    points = low - total(min, factor) + factor * (math.log(old.odds) - first)
+    # A later segment's base points may be all but halfway between two units.
+    return Scale(points=round(points, decimals + (9 if parts[1:] else 3)), odds=old.odds, pdo=pdo)
 
 
-def _with_bands_and_reasons(new: Card, old: Card, moved: Callable[[float], float]) -> Card:
+def _moved(score: float, old: Card, new: Card) -> float:
+    """The score that stands for the same odds."""
+    assert new.scale and old.scale
+    return rounded(new.scale.score(old.scale.log_odds(score)), new.decimals)
+
+
+def _moved_bands(old: Card, new: Card) -> list[Band]:
+    def lower(band: Band) -> float | None:
+        assert new.scale
+        if band.max_pd:
+            return new.scale.lowest_score(band.max_pd, new.decimals)
+        return None if band.lower is None else _moved(band.lower, old, new)
+
+    return [band.replace(lower=lower(band)) for band in old.bands]
+
+
+def _with_reasons(new: Card, old: Card) -> Card:
     assert new.scale and old.scale
     stretch = new.scale.pdo / old.scale.pdo
-    if old.policy:
-        bands = [
-            band if band.lower is None else band.replace(lower=moved(band.lower)) for band in old.policy.bands
-        ]
-        new = new.replace(policy=old.policy.replace(bands=bands))
-    cutoff = None if old.reasons.cutoff is None else moved(old.reasons.cutoff)
+    cutoff = None if old.reasons.cutoff is None else _moved(old.reasons.cutoff, old, new)
     new = new.replace(reasons=old.reasons.replace(cutoff=cutoff))
     if not old.gives_reasons:
         return new
@@ -180,21 +229,19 @@ def _with_bands_and_reasons(new: Card, old: Card, moved: Callable[[float], float
     return new.replace(features=features)
 
 
-def _moved_baseline(baseline: ScoreBaseline, old: Card, new: Card) -> ScoreBaseline:
+def _moved_baseline(old: Card, new: Card) -> ScoreBaseline | None:
     """The same deciles on the new scale.
 
     Rounding afresh moves each score a little, so a cut carried over by formula could land on the wrong side
     of a common score. Each is instead put where it parts simulated applicants as the old one did.
     """
-    rng, indexes, mean = np.random.default_rng(0), [], new.base_points
-    for feature in new.features:
-        counts = np.array([(bin.count or 0) * (bin.points is not None) for bin in feature.bins])
-        counts = counts if counts.any() else np.ones(len(counts))
-        # A little of every bin, since real features go together and so reach further out.
-        shares = 0.9 * counts / counts.sum() + 0.1 * (counts > 0) / (counts > 0).sum()
-        indexes.append(rng.choice(len(counts), _SIMULATED_ROWS, p=shares).astype(np.int16))
-        mean += mean_points(feature, counts.tolist()) or 0
-    before, after = (np.sort(total_units(card, indexes)[0]) for card in (old, new))
+    if not (baseline := old.score_baseline):
+        return None
+    sizes = [part.features[0].count or 1 for part in old.parts]
+    shares = [size / sum(sizes) for size in sizes]
+    befores, afters, means = zip(*map(_simulated, old.parts, new.parts, shares), strict=True)
+    before, after = np.sort(np.concatenate(befores)), np.sort(np.concatenate(afters))
+    mean = float(np.dot(means, shares))
     scores, below = np.unique(after, return_index=True)
     merged: dict[float, float] = {}
     for cut, count in zip(baseline.cuts, baseline.counts[1:], strict=True):
@@ -203,3 +250,16 @@ def _moved_baseline(baseline: ScoreBaseline, old: Card, new: Card) -> ScoreBasel
     return baseline.replace(
         cuts=tuple(merged), counts=(baseline.counts[0], *merged.values()), mean=round(mean, 9)
     )
+
+
+def _simulated(old: Card, new: Card, share: float) -> tuple[NDArray[np.int64], NDArray[np.int64], float]:
+    """The old and new scores, in units, of one part's share of the applicants; and its new mean score."""
+    rng, indexes, mean = np.random.default_rng(0), [], new.base_points
+    for feature in new.features:
+        counts = np.array([(bin.count or 0) * (bin.points is not None) for bin in feature.bins])
+        counts = counts if counts.any() else np.ones(len(counts))
+        # A little of every bin, since real features go together and so reach further out.
+        shares = 0.9 * counts / counts.sum() + 0.1 * (counts > 0) / (counts > 0).sum()
+        indexes.append(rng.choice(len(counts), math.ceil(share * _SIMULATED_ROWS), p=shares).astype(np.int16))
+        mean += mean_points(feature, counts.tolist()) or 0
+    return total_units(old, indexes)[0], total_units(new, indexes)[0], mean
