@@ -30,6 +30,7 @@ CARD = with_baseline(
     ROWS,
 )
 ADAPTERS = ["duckdb", "postgres", "snowflake"]
+RAW_LOANS = "{{ source('raw', 'raw_loans') }}"
 OWN_MODEL = """
 with young as (select * from {{ ref('loans_in') }} where age < 30)
 select * from ({{ main_score('young', keep=['id', 'home']) }}) as scored
@@ -157,9 +158,9 @@ def test_monitoring_is_weighted_as_in_training_if_the_data_has_the_weight(projec
 
 def test_a_32_bit_float_is_read_exactly_or_named(project):
     prepare(project, pa.table({"id": [1], "x": pa.array([0.7], pa.float32())}))
-    select = "{{ config(materialized='ephemeral') }} select id, %s as x from raw_loans"
-    project.write("models/hidden.sql", select % "x")
-    project.write("models/mended.sql", select % "cast(cast(x as text) as float8)")
+    select = "{{ config(materialized='ephemeral') }} select id, X as x from " + RAW_LOANS
+    project.write("models/hidden.sql", select.replace("X", "x"))
+    project.write("models/mended.sql", select.replace("X", "cast(cast(x as text) as float8)"))
     cut, exact = (card_of(ranges("x", [at], [1, 2])) for at in (0.7, 0.5))
     ruled = scoresql.set_policy(exact, {"rules": [{"name": "high", "when": "x >= 0.7", "decision": "refer"}]})
     cases = {
@@ -183,7 +184,7 @@ def test_a_deciding_card_builds_and_equals_python(project):
     stored = {"income": pa.decimal128(12, 2), "utilisation": pa.float32()}
     rows = rows.cast(pa.schema((field.name, stored.get(field.name, field.type)) for field in rows.schema))
     prepare(project, rows)
-    project.write("models/unmarked.sql", f"select {', '.join(['id', 'bad', *card.needs])} from raw_loans")
+    project.write("models/unmarked.sql", f"select {', '.join(['id', 'bad', *card.needs])} from {RAW_LOANS}")
     request = {"source": "raw.raw_loans", "key": "id", "target": "bad", "points": True}
     outputs = {"reasons_for": ["decline"], "materialized": "incremental"}
     scoresql.dbt(card, project.folder, ADAPTERS, name="whole", **request, **outputs)

@@ -58,9 +58,9 @@ def test_the_development_window_does_not_hide_later_data(card, caplog):
         db.register("loans", LATER.drop_columns("fraud"))
         assert db.sql(printed).fetchall()[0][0] == len(NO_STAFF)
         db.register("loans", LATER.drop_columns("staff"))
-        assert db.sql(scoresql.performance_sql(card, "duckdb", "loans", "bad", db=db)).fetchall()[0][0] == len(
-            LATER
-        )
+        assert db.sql(scoresql.performance_sql(card, "duckdb", "loans", "bad", db=db)).fetchall()[0][
+            0
+        ] == len(LATER)
 
 
 @pytest.mark.parametrize(

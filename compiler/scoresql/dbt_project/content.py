@@ -175,7 +175,9 @@ def _performance_sql(plan: Plan, writer: Writer) -> Sql:
 
 def _probes_sql(plan: Plan, writer: Writer) -> Sql:
     card, probe = plan.card, writer.output("scoresql_probe")
-    kinds = _STORAGES | ({"FLOAT": "float32"} if writer.dialect.name in _FLOAT32_DIALECTS else {})
+    kinds = {**_STORAGES}
+    if writer.dialect.name in _FLOAT32_DIALECTS:
+        kinds["FLOAT"] = "float32"
 
     def scorer(probes: Probes, prefix: Sql) -> Sql:
         names = {name: writer.stored(name) for name in card.needs}

@@ -51,7 +51,7 @@ def number_macro(writer: Writer) -> str:
         *readings, (_, plain) = _readings(writer, constants).items()
         for reading in readings:
             uses.setdefault(reading, []).append(use)
-    lines = []
+    lines: list[str] = []
     for (kind, sql), own in uses.items():
         test = f"kind == {string(kind)}" + f" and use in {own}" * (len(own) < len(_USES))
         lines.append(f"{{%- {'elif' if lines else 'if'} {test} -%}} {escaped(sql)}")

@@ -20,20 +20,41 @@ from scoresql.support.progress import step
 _DEVELOPMENT_ROWS = 60_000
 _MARK = "SYNTHETIC.txt"
 _MARK_TEXT = "`scoresql demo` wrote this folder. All its data is synthetic: no row describes a real person.\n"
-_SPEC = "".join(f"[features.{name}]\nspecial = {codes}\n\n" for name, codes in SPECIAL_CODES.items())
+_SPEC = """\
+[derived]
+loan_to_income = "amount / income"
+balance_to_income = "revolving_balance / income"
+
+[[segments]]
+name = "thin file"
+when = "file_age_months < 72"
+
+[[segments]]
+name = "thick file"
+""" + "".join(f"\n[features.{name}]\nspecial = {codes}\n" for name, codes in SPECIAL_CODES.items())
 _POLICY = """\
+[[rules]]
+name = "arrears"
+when = "late_payments >= 4"
+decision = "decline"
+reason = { code = "K01", text = "Four or more payments were late" }
+
 [[bands]]
-name = "approve"
+name = "A"
 from = 570
-values = { credit_limit = 10000 }
+decision = "approve"
 
 [[bands]]
-name = "review"
+name = "B"
 from = 540
-values = { credit_limit = 2000 }
+decision = "refer"
 
 [[bands]]
-name = "decline"
+name = "C"
+decision = "decline"
+
+[outputs]
+credit_limit = "CASE WHEN decision = 'approve' THEN LEAST(COALESCE(income * 0.25, 2000), 10000) END"
 
 [reasons.features.utilisation]
 text = "Cards are used close to their limits"
@@ -92,7 +113,8 @@ def _train(folder: Path, development: Path) -> Generator[Any, None, Card]:
     card: Card = scoresql.train(development, "bad", spec=folder / "spec.toml")
     card.save(folder / "trained.json")
     yield Heading(
-        "3. Add bands and the wording of reasons", "scoresql policy trained.json policy.toml -o card.json"
+        "3. Add a rule, bands, a credit limit and reasons",
+        "scoresql policy trained.json policy.toml -o card.json",
     )
     write_text(folder / "policy.toml", _POLICY, True)
     card = scoresql.set_policy(card, folder / "policy.toml")

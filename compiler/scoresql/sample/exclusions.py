@@ -131,7 +131,7 @@ class DataExclusions:
 
     def _applied(self, groups: list[tuple[int, ...]]) -> list[int]:
         """Each group is a flag for each exclusion, and then the rows that have those flags."""
-        is_development, applied = self._is_development(groups), []
+        is_development, applied = self._is_development(groups), list[int]()
         for position, each in enumerate(self.exclusions):
             left = [group for group in groups if not group[position]]
             if not (taken := _rows(groups) - _rows(left)):
