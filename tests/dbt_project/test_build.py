@@ -189,7 +189,10 @@ def test_a_deciding_card_builds_and_equals_python(project):
     outputs = {"reasons_for": ["decline"], "materialized": "incremental"}
     scoresql.dbt(card, project.folder, ADAPTERS, name="whole", **request, **outputs)
     scoresql.dbt(card, project.folder, ADAPTERS, name="bare", ref="unmarked", key="id", target="bad")
-    statuses, log = project.dbt("build", "--select", "whole", "+bare_performance", "--exclude", "bare_both*")
+    scoresql.dbt(card, project.folder, ADAPTERS, name="terms", ref="unmarked", key="id", by="term_months")
+    chosen = ["whole", "+bare_performance", "terms_stability", "--indirect-selection", "buildable"]
+    statuses, log = project.dbt("build", "--select", *chosen)
+    assert {"whole_equals_python", "terms_psi_alarm"} <= set(statuses)
     assert not failed(statuses), log
 
     scores = project.query("SELECT * FROM whole_scores ORDER BY id")

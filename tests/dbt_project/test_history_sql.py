@@ -1,5 +1,6 @@
 """Each adapter's SQL for incremental scores, rendered by plain Jinja in place of dbt."""
 
+from collections import UserString
 from types import SimpleNamespace
 
 import jinja2
@@ -9,7 +10,7 @@ import sqlglot
 
 import scoresql
 from scoresql.codegen.writer import Writer
-from tests.cards import LOANS
+from tests.cards import LOANS, card_of, ranges
 from tests.dialects.engines import warehouse  # noqa: F401
 from tests.dialects.test_adapters import ADAPTERS, refuse
 
@@ -18,7 +19,7 @@ class Returned(Exception):
     pass
 
 
-class Relation(str):
+class Relation(UserString):
     database = schema = None
     is_cte = external = False
     is_table = True
@@ -42,13 +43,13 @@ def returning(macro):
     return call
 
 
-def render(folder, adapter, name, tables):
+def render(folder, adapter, name, tables, dtype=""):
     """`tables` gives the SQL and the column names of each model that has been built."""
     writer, jinja = Writer(adapter), jinja2.Environment(extensions=["jinja2.ext.do"])
     relations = {model: Relation(sql) for model, (sql, _) in tables.items()}
     columns = {
         sql: [
-            SimpleNamespace(name=n, quoted=writer.quoted(n), dtype="", data_type="", is_string=bool)
+            SimpleNamespace(name=n, quoted=writer.quoted(n), dtype=dtype, data_type="", is_string=bool)
             for n in ns
         ]
         for sql, ns in tables.values()
@@ -76,7 +77,7 @@ def render(folder, adapter, name, tables):
             "get_columns_in_relation": columns.get,
         },
     }
-    for path in folder.glob("macros/card/*.sql"):
+    for path in sorted(folder.glob("macros/card/*.sql"), reverse=True):
         macros = vars(jinja.from_string(path.read_text()).module)
         jinja.globals |= {key: returning(macro) for key, macro in macros.items() if key.startswith("card_")}
     return jinja.from_string(next(folder.rglob(f"{name}.sql")).read_text()).render()
@@ -138,6 +139,17 @@ def test_the_smallest_changes_are_found_and_kept(folder, warehouse):  # noqa: F8
     assert {row["id"]: row["score"] for row in run("card_scores")} == dict(
         expected[["id", "score"]].to_numpy()
     )
+
+
+@pytest.mark.parametrize("adapter", ["spark", "trino", "redshift", "mysql"])
+def test_a_32_bit_float_goes_through_text_or_is_refused(tmp_path, adapter):
+    scoresql.dbt(card_of(ranges("x", [0.7], [1, 2])), tmp_path, adapter, ref="loans", key="id")
+    request = (tmp_path, adapter, "card_scores", {"loans": ("loans", ["id", "x"])}, "REAL")
+    if adapter in ("spark", "trino"):
+        assert "CAST(CAST(src." in render(*request)
+    else:
+        with pytest.raises(AssertionError, match="The column x holds 32-bit floats"):
+            render(*request)
 
 
 @pytest.mark.parametrize("adapter", ADAPTERS)

@@ -114,6 +114,18 @@ def test_monitoring_by_the_cards_own_segments(card):
     assert set(own["segment"]) == set(rows["channel"].to_pylist())
 
 
+def test_what_the_grouping_column_decides_is_no_drift(card):
+    rows = LATER.set_column(LATER.column_names.index("open_accounts"), "open_accounts", [[2, 9] * 750])
+    for by, name in {
+        "channel": "age_by_channel",
+        "term_months": "long_term",
+        "open_accounts": "(segment)",
+    }.items():
+        checks = scoresql.run_checks(card, rows, by=by)
+        assert any(name in each for each in checks.stability.query("status == 'shifted'")["feature"])
+        assert name not in str(checks)
+
+
 @pytest.mark.parametrize("rate", [0.5, 0.8])
 def test_a_cut_off_approves_what_its_table_says(card, rate):
     table = scoresql.cutoffs(card, NO_STAFF, "bad", approval_rate=rate)

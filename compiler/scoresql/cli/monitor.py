@@ -27,6 +27,7 @@ from scoresql.errors import OptionError, needs
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
+    from scoresql.card import Card
     from scoresql.monitoring.checks import Checks
 
 Accounts = Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")]
@@ -131,7 +132,7 @@ def monitor(
         read=read,
     )
     if out.is_readable:
-        _print_tables(checks, by)
+        _print_tables(checks, loaded, by)
     else:
         out.rows(checks.table())
     if not checks:
@@ -139,7 +140,7 @@ def monitor(
         raise typer.Exit(1)
 
 
-def _print_tables(checks: Checks, by: str | None) -> None:
+def _print_tables(checks: Checks, card: Card, by: str | None) -> None:
     from scoresql.monitoring import summary
 
     sections = {}
@@ -147,7 +148,7 @@ def _print_tables(checks: Checks, by: str | None) -> None:
         grouped = bool(summary.group_keys(checks.stability))
         title = "Each feature at its worst" if grouped else "Features"
         sections[f"{title}; shift is in points"] = summary.worst_features(
-            summary.comparable(checks.stability, by)
+            summary.comparable(checks.stability, card, by)
         )
         if grouped:
             sections["The score"] = summary.score_by_group(checks.stability)

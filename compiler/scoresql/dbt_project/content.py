@@ -12,12 +12,13 @@ from scoresql.codegen.relation import Relation
 from scoresql.codegen.scores import Gaps, scores_query
 from scoresql.codegen.stability import SHIFTED, stability_sql
 from scoresql.codegen.steps import Selected
-from scoresql.codegen.writer import Sql, Writer, form
+from scoresql.codegen.writer import Sql, Writer, form, joined
 from scoresql.dbt_project import numbers
 from scoresql.dbt_project.descriptions import properties_yaml
 from scoresql.dbt_project.history import row_hash_sql, row_key_sql
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
 from scoresql.dbt_project.plan import FINGERPRINT, HISTORY_COLUMNS, Plan
+from scoresql.monitoring.compiling import set_by_groups
 from scoresql.sample.definition import Definition
 from scoresql.sample.exclusions import recorded_exclusions, without
 from scoresql.sample.sql import with_sample
@@ -101,8 +102,9 @@ def files(plan: Plan) -> Iterator[File]:
     if "stability" in plan.models:
         yield monitoring("stability", _stability_sql)
         columns = names(psi=["psi"], critical=["critical_psi"], period=["period"], rows=["row_count"])
+        exempt = set_by_groups(plan.card, plan.grouping.by) and each(_exempt_sql)
         limits = {"most": SHIFTED, "fewest": RECENT_ROWS, "ordered": string(f"(?:{ORDERED_LABEL})$")}
-        yield file("test", "psi_alarm", "psi_alarm", names=columns, **limits)
+        yield file("test", "psi_alarm", "psi_alarm", names=columns, exempt=exempt, **limits)
     if "performance" in plan.models:
         yield monitoring("performance", _performance_sql)
         columns = names(target_column=[str(plan.target)], bads=["bads"], rows=["row_count"])
@@ -161,6 +163,11 @@ def _fingerprint(card: Card, writer: Writer) -> Sql:
 def _stability_sql(plan: Plan, writer: Writer) -> Sql:
     relation = with_sample(_relation(plan, writer), Definition(weight=plan.weight))
     return stability_sql(plan.card, relation, plan.grouping)
+
+
+def _exempt_sql(plan: Plan, writer: Writer) -> Sql:
+    titles = joined(map(writer.text, set_by_groups(plan.card, plan.grouping.by)))
+    return form("  AND {0} NOT IN ({1})", writer.output("feature"), titles)
 
 
 def _performance_sql(plan: Plan, writer: Writer) -> Sql:

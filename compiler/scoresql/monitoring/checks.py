@@ -107,14 +107,14 @@ def run_checks(
         )
     if latest:
         tables = {name: summary.latest(table) for name, table in tables.items()}
-    problems = [*_shifts(tables["stability"], by)] if fail_if_shifted else []
+    problems = [*_shifts(summary.comparable(tables["stability"], card, by))] if fail_if_shifted else []
     if stored is not None:
         problems += _wrong_scores(tables["stored"], allow_not_stored)
     return Checks(problems, **tables)
 
 
-def _shifts(stability: pd.DataFrame, by: str | None) -> Iterator[str]:
-    rows = summary.comparable(stability, by).sort_values("psi", ascending=False)
+def _shifts(stability: pd.DataFrame) -> Iterator[str]:
+    rows = stability.sort_values("psi", ascending=False)
     if shifted := list(rows["feature"][rows["status"] == "shifted"].unique()):
         yield f"shifted: {listing(shifted)}"
     elif rows.empty:

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from scoresql.card import Card
 from scoresql.card.arguments import takes_card
+from scoresql.card.expressions.tree import Node
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.label import LabelRules, sample_sql
+from scoresql.codegen.packs import SEGMENT
 from scoresql.codegen.performance import bands_sql, separation_sql
 from scoresql.codegen.periods import Every, Grouping
 from scoresql.codegen.relation import Relation
@@ -18,6 +20,7 @@ from scoresql.errors import OptionError, listing, needs
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.exclusions import Exclusion, recorded_exclusions, without, without_outcomes
 from scoresql.sample.sql import with_sample
+from scoresql.support.names import folded
 from scoresql.support.progress import inform
 
 
@@ -148,6 +151,17 @@ def printed_grouping(
         grouping = replace(plan_groups(card, dataset, assumed.period, None, every)[0], by=assumed.by)
         # Printed SQL only casts the column.
         return grouping if can_cast(dataset, assumed.period) else replace(grouping, every="value")
+
+
+def set_by_groups(card: Card, by: str | None) -> list[str]:
+    """The features that depend on the column `by`. Within its groups, their PSI is no drift."""
+    formulas, name = card.formulas, folded(by or "")
+
+    def reads_it(nodes: list[Node], derived: list[str]) -> bool:
+        return name in map(folded, formulas.scope.reads(nodes, derived).columns)
+
+    titles = [f.title for f in card.features if folded(f.name) == name or reads_it([], [f.name])]
+    return titles + [SEGMENT] * bool(card.segments and (name == "segment" or reads_it(formulas.segments, [])))
 
 
 def check_bin_target(bins: bool, target: str | None, bad_value: object, good_value: object) -> None:

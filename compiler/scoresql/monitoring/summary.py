@@ -4,8 +4,10 @@ from typing import Any
 
 import pandas as pd
 
+from scoresql.card import Card
 from scoresql.codegen.packs import SCORE
 from scoresql.codegen.periods import RECENT_ROWS, label_order
+from scoresql.monitoring.compiling import set_by_groups
 from scoresql.monitoring.groups import period_labels
 
 _SEVERITY = {"shifted": 2, "watch": 1, "inconclusive": 0, "stable": 0}
@@ -37,9 +39,9 @@ def latest(frame: pd.DataFrame) -> pd.DataFrame:
     return dated[dated["period"].isin(periods)]
 
 
-def comparable(stability: pd.DataFrame, by: str | None) -> pd.DataFrame:
+def comparable(stability: pd.DataFrame, card: Card, by: str | None) -> pd.DataFrame:
     """A feature that forms the segments has all of a segment's rows in one bin, which is no drift."""
-    return stability[stability["feature"].astype(str).str.casefold() != by.casefold()] if by else stability
+    return stability[~stability["feature"].isin(set_by_groups(card, by))]
 
 
 def labelled(frame: pd.DataFrame) -> pd.DataFrame:

@@ -148,8 +148,11 @@ def set_cutoff(
     try:
         # In the bands' present order, so that a cut-off which passes a neighbour is an overlap.
         Policy(bands=tuple(moved))
-    except ValidationError as error:
-        raise wrong_settings(f"cut-off {cutoff:g}", error) from None
+    except ValidationError:
+        raise OptionError(
+            f"If {band!r} started at {cutoff:g}, it would overlap a neighbouring band. "
+            "Set all the bands with `scoresql policy` instead."
+        ) from None
     policy = {
         "bands": [
             each.model_dump(exclude={"lower"}) | ({} if each.max_pd else {"from": each.lower})
