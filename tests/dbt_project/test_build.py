@@ -223,6 +223,18 @@ def test_a_deciding_card_builds_and_equals_python(project):
     assert changed == [{"id": 1, "decision": "decline", "rule": "fraud"}]
 
 
+def test_a_large_card_is_built_without_jit(project):
+    card = card_of(*(ranges(f"x{n}", [1], [0, 1]) for n in range(51)))
+    prepare(project, pa.table({"id": [1], **dict.fromkeys(card.feature_names, [2])}))
+    jit = "current_setting('jit')" if project.url else "'off'"
+    project.write(
+        "models/seen.sql", f"{{{{ config(materialized='view') }}}} select *, {jit} as jit from {RAW_LOANS}"
+    )
+    scoresql.dbt(card, project.folder, ADAPTERS, ref="seen", key="id", keep=["jit"])
+    _, log = project.dbt("run", "--select", "+card_scores")
+    assert project.query("SELECT score, jit FROM card_scores") == [{"score": 51, "jit": "off"}], log
+
+
 def test_a_project_still_parses_on_an_adapter_that_was_not_asked_for(project):
     prepare(project, ROWS)
     project.write("models/own.sql", "select 1 as one")

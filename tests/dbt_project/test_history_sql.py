@@ -148,7 +148,7 @@ def test_a_32_bit_float_goes_through_text_or_is_refused(tmp_path, adapter):
     if adapter in ("spark", "trino"):
         assert "CAST(CAST(src." in render(*request)
     else:
-        with pytest.raises(AssertionError, match="The column x holds 32-bit floats"):
+        with pytest.raises(RuntimeError, match="The column x holds 32-bit floats"):
             render(*request)
 
 

@@ -21,14 +21,19 @@ def refuse(message):
 def rendered(tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     scoresql.dbt(CARD, folder, ADAPTERS, ref="loans", key="id", period="day", target="bad")
-    templates = {path.stem: jinja2.Template(path.read_text()) for path in folder.rglob("*.sql")}
+    jinja = jinja2.Environment(extensions=["jinja2.ext.do"])
+    templates = {path.stem: jinja.from_string(path.read_text()) for path in folder.rglob("*.sql")}
+
+    macros = ("card_score", "card_types")
 
     def render(adapter, execute=True):
         context = {"target": SimpleNamespace(type=adapter), "execute": execute, "ref": str}
         context |= {"config": lambda **_: "", "var": lambda _, default: default}
         context["exceptions"] = SimpleNamespace(raise_compiler_error=refuse)
+        context["card_types"] = lambda _: {}
+        context["card_number"] = templates["card_types"].make_module(context).card_number
         context["card_score"] = templates["card_score"].make_module(context).card_score
-        return {name: each.render(context) for name, each in templates.items() if name != "card_score"}
+        return {name: each.render(context) for name, each in templates.items() if name not in macros}
 
     return render
 

@@ -20,6 +20,8 @@ HISTORY_COLUMNS = ["scored_at", "run_number", "row_status", "scoresql_key", "sco
 
 # dbt adds to a model's name, and Postgres allows 63 bytes in all.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,35}")
+# On Postgres, JIT compilation speeds up the reasons of a smaller card, and slows those of a larger one.
+_MOST_FEATURES_FOR_JIT = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,10 @@ class Plan:
     @property
     def keeps_history(self) -> bool:
         return self.materialized == "incremental"
+
+    @property
+    def avoids_jit(self) -> bool:
+        return len(self.card.features) > _MOST_FEATURES_FOR_JIT
 
     @property
     def data(self) -> str:
