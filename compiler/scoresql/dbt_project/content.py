@@ -29,7 +29,7 @@ FileKind = Literal["model", "macro", "test"]
 
 OPTIONAL_PARTS = (
     *("stability", "psi_alarm", "performance", "both_outcomes"),
-    *("changes", "history", "history_macros", "up_to_date", "float32_macros", "float32_inputs"),
+    *("changes", "history", "history_macros", "up_to_date", "float32_inputs"),
 )
 """The files that one card or request has and the next may not."""
 # A failing test stops a build, so this leaves out the wide decimals that few tables hold.

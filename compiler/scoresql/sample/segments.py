@@ -22,7 +22,7 @@ def card_relation(
     card: Card, dataset: Dataset, needs: Needs, keep: list[str], renamed: Renamed | None = None
 ) -> Relation:
     """What `dataset.relation` gives, but one of the `needs` may be the card's own segment."""
-    own = [name for name in needs if is_own_segment(card, dataset, name)]
+    own = [name for name in needs if needs[name] == "group" and is_own_segment(card, dataset, name)]
     relation = dataset.relation({name: needs[name] for name in needs if name not in own}, keep, renamed)
     if not own:
         return relation
