@@ -311,7 +311,9 @@ _ROWS = [
         float32="absent",
         function="quoted",
     ),
-    Dialect("bigquery", _BIGQUERY, float32="absent", unfit_in_names='!"$()*,./;?@[\\]^`{}~'),
+    Dialect(
+        "bigquery", _BIGQUERY, float32="absent", lateral_ctes=False, unfit_in_names='!"$()*,./;?@[\\]^`{}~'
+    ),
     Dialect("spark", _SPARK, twice=True),
     # A schema's default collation reaches casts and constants too.
     Dialect("databricks", _SPARK | {COLLATED: "CAST($value AS STRING) COLLATE UTF8_BINARY"}),
@@ -323,6 +325,7 @@ _ROWS = [
         text_end=".",
         casts_booleans_to_text=False,
         float32="rounded",
+        lateral_ctes=False,
         runs_constants=False,
         fence="OFFSET 0",
     ),
@@ -347,6 +350,7 @@ _ROWS = [
         greatest="MAX",
         least="MIN",
         deepest_case=6,
+        lateral_ctes=False,
         fence="LIMIT -1 OFFSET 0",
         open_fence="$select\n  -- This adds no row, and makes SQLite compute each column only once.\n"
         "  UNION ALL SELECT $nulls WHERE 0",
@@ -355,6 +359,7 @@ _ROWS = [
         "clickhouse",
         _CLICKHOUSE,
         "A decimal goes through text, since a direct cast can miss its nearest double.",
+        lateral_ctes=False,
     ),
     Dialect(
         "tsql",
@@ -367,6 +372,7 @@ _ROWS = [
         float32="rounded",
         deepest_case=8,
         nested_ctes=False,
+        lateral_ctes=False,
         ranking_join="CROSS APPLY",
     ),
 ]

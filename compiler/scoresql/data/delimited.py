@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import ClassVar, TextIO
+from typing import ClassVar, NamedTuple, TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,6 +31,9 @@ MAX_LINE_BYTES = 8_000_000
 _HEAD_CHARACTERS = 500_000
 # Files that people edit by hand fit in this. In a longer one, a later untidy line is an error that names it.
 _CHECKED_CHARACTERS = 20_000_000
+_SEARCHED_BYTES = 1_000_000
+# Looking for the first byte alone is many times as fast as the pattern.
+_NOT_NUMBERS = [(b"_", re.compile(rb"_(?<=[0-9]_)[0-9]")), (b"+", re.compile(rb"\+-"))]
 _TOTALS = re.compile("(grand |sub-?)?totals?:?", re.IGNORECASE)
 
 
@@ -54,6 +57,15 @@ def csv_scan(path: Path, writer: Writer, names: Sequence[str], delimiter: str = 
     )
 
 
+class Oddities(NamedTuple):
+    """What a file may hold. Most hold neither, and are read faster for it."""
+
+    blank_rows: bool
+    """Rows of empty cells. Testing for those makes DuckDB read every column."""
+    false_numbers: bool
+    """Cells such as 1_2 and +-1."""
+
+
 @dataclass(frozen=True)
 class TextFile:
     """A file in UTF-8 that DuckDB can read as its layout says."""
@@ -67,6 +79,22 @@ class TextFile:
     """None if the text was made from a workbook."""
     percentages: Mapping[int, float | None] = field(default_factory=dict)
     """By position, a workbook's columns that are formatted as percentages, and any number that is not."""
+
+    @cached_property
+    def oddities(self) -> Oddities:
+        """One search of the bytes is far faster than testing every cell in SQL."""
+        # Any byte beyond ASCII may be part of a space. DuckDB skips an empty line, unless it is a whole row.
+        filler = rb'[ "\x80-\xff%s-]' % re.escape(self.layout.delimiter.encode())
+        blank_line = re.compile(rb"\n%s+(?:[\r\n]|\Z)" % filler)
+        blank, numbers = len(self.layout.header) == 1, False
+        with self.path.open("rb") as file:
+            while lines := file.read(_SEARCHED_BYTES) + file.readline(MAX_LINE_BYTES):
+                # Lines that end in a bare carriage return are too rare to search.
+                if b"\n" not in lines and b"\r" in lines:
+                    return Oddities(True, True)
+                blank = blank or bool(blank_line.search(b"\n" + lines))
+                numbers = numbers or any(mark in lines and odd.search(lines) for mark, odd in _NOT_NUMBERS)
+        return Oddities(blank, numbers)
 
     def explain(self, message: str) -> DataError | None:
         if "state machine" in message or "Parallel CSV Reader" in message:
@@ -116,6 +144,10 @@ class Delimited(Dataset):
     def delimiter(self) -> str | None:
         return self.files[0].delimiter
 
+    @property
+    def may_have_false_numbers(self) -> bool:
+        return any(file.oddities.false_numbers for file in self.files)
+
     def stores_fractions(self, stored: str) -> bool:
         return self.names.index(stored) in self.files[0].percentages
 
@@ -160,7 +192,7 @@ class Delimited(Dataset):
                 raise DataError(f"{file.title} ends with a row of totals, which is no applicant. Remove it.")
         # Empty cells or dashes make a blank line, unless position is all that ties a result to its row.
         filled = Sql("true")
-        if features != set(self.names):
+        if features != set(self.names) and any(file.oddities.blank_rows for file in self.files):
             cells = map(writer.quoted, distinct_names(self.names))
             arms = joined((form("WHEN TRIM({0}) NOT IN ('', '-') THEN true", cell) for cell in cells), " ")
             filled = form("CASE {0} ELSE false END", arms)

@@ -15,7 +15,9 @@ from scoresql.warehouse.database import Batches, Database, infinities
 from scoresql.warehouse.postgres_tables import PostgresTable
 from scoresql.warehouse.urls import without_password
 
-_BATCH_BYTES = 32_000_000
+# Small enough that the server fills the socket's buffers, and does not stop, while a batch is worked on.
+_LONGEST_FOR_JIT = 50_000
+_BATCH_BYTES = 4_000_000
 _CONNECT_SECONDS = 10
 # The SQL compares numbers with a NUMERIC infinity, which came in this version.
 _OLDEST_VERSION = 14
@@ -100,6 +102,7 @@ class Postgres(Database):
         described = self._described(f"({sql}\n)")
         with self._cursor() as cursor:
             cursor.execute("SET LOCAL extra_float_digits = 3; SET LOCAL DateStyle = ISO")
+            _spare_jit(cursor, sql)
             with cursor.copy(
                 f"COPY ({sql}\n) TO STDOUT (FORMAT csv, ENCODING 'UTF8')".encode(self._encoding)
             ) as copy:
@@ -123,7 +126,14 @@ class Postgres(Database):
             if own_transaction:
                 # Whatever the default, the rows of a writer that finishes first must be seen and removed.
                 cursor.execute("SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+                _spare_jit(cursor, sql)
             PostgresTable(cursor, table).store(sql, replace)
+
+
+def _spare_jit(cursor: psycopg.Cursor[Any], sql: str) -> None:
+    """Compiling a query this long takes seconds, more than it saves. A shorter one gains up to a third."""
+    if len(sql) > _LONGEST_FOR_JIT:
+        cursor.execute("SET LOCAL jit = off")
 
 
 def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.Table:
@@ -138,7 +148,9 @@ def _parsed(text: bytearray, described: list[tuple[psycopg.Column, str]]) -> pa.
             if not text
             else pyarrow.csv.read_csv(
                 pa.py_buffer(text),
-                pyarrow.csv.ReadOptions(column_names=schema.names, block_size=max(len(text) // 2, 2**24)),
+                pyarrow.csv.ReadOptions(
+                    column_names=schema.names, block_size=len(text) + 1, use_threads=False
+                ),
                 pyarrow.csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=schema,
