@@ -100,6 +100,8 @@ class Dialect:
     """Ends a subquery whose columns would otherwise be computed again for each use."""
     open_fence: str = ""
     """The same round a $select of $nulls columns, in a form through which a filter still reaches an index."""
+    inlines_into_sums: bool = False
+    """Whether it may copy every step's expressions into a later SUM, which can take seconds to plan."""
     ranking_join: str = ""
     """The lateral join that ranks reasons, where there is no `fence` and an expression's size is limited."""
     function: Literal["macro", "atomic", "quoted"] | None = None
@@ -283,6 +285,7 @@ _ROWS = [
         _DUCKDB,
         "TRY changes no value. Without it, DuckDB can take a NaN in a Parquet file for a number.",
         trusts_statistics=True,
+        inlines_into_sums=True,
         null_first=True,
         nesting_cost=1.2,
         function="macro",
