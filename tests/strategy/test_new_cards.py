@@ -1,6 +1,7 @@
 """Rescaled and blended cards."""
 
 import math
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -112,6 +113,8 @@ def test_a_card_with_no_scale_has_no_odds_to_move():
 def cards_sharing_a_column(draw):
     points = st.integers(-50, 50)
     each = features("x", points).filter(lambda feature: feature.bins[-1].points is not None)
+    # No double follows the largest, so such a cut cannot change its closed side, and the blend is refused.
+    each = each.filter(lambda feature: sys.float_info.max not in feature.cuts)
     first = draw(each)
     second = draw(each.filter(lambda feature: feature.type == first.type))
     other = ranges("y", [1], [3, -8], baseline=0)
