@@ -1,6 +1,7 @@
 """Rescaled and blended cards."""
 
 import math
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from scoresql.card import Scale
 from scoresql.card.points import scaled_card
 from scoresql.codegen.writer import Writer
 from scoresql.errors import CardError, OptionError
+from scoresql.support.cells import normalised
 from scoresql.verification.probes import make_probes
 from tests.cards import LOANS, card_of, categories, features, ranges
 
@@ -111,6 +113,8 @@ def test_a_card_with_no_scale_has_no_odds_to_move():
 def cards_sharing_a_column(draw):
     points = st.integers(-50, 50)
     each = features("x", points).filter(lambda feature: feature.bins[-1].points is not None)
+    # No double follows the largest, so such a cut cannot change its closed side, and the blend is refused.
+    each = each.filter(lambda feature: sys.float_info.max not in feature.cuts)
     first = draw(each)
     second = draw(each.filter(lambda feature: feature.type == first.type))
     other = ranges("y", [1], [3, -8], baseline=0)
@@ -119,10 +123,20 @@ def cards_sharing_a_column(draw):
     )
 
 
+def parts_spellings(feature):
+    bins = {(normalised(text), index) for text, index in feature.value_indexes.items()}
+    return len(bins) > len(dict(bins))
+
+
 @settings(max_examples=80)
 @given(cards_sharing_a_column(), st.floats(0.05, 0.95))
 def test_a_blend_is_the_weighted_mean_of_log_odds(cards, share):
-    blended = scoresql.blend(cards, [share, 1 - share], decimals=6)
+    try:
+        blended = scoresql.blend(cards, [share, 1 - share], decimals=6)
+    except CardError as error:
+        assert "spellings of one value" in str(error)
+        assert any(parts_spellings(card.features[0]) for card in cards)
+        return
     values = [
         cell
         for card in cards

@@ -1,14 +1,12 @@
 """What a user asks of the dbt files, checked before any is written."""
 
 import re
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
-from scoresql.card import Card, Feature
-from scoresql.card.arguments import check_outputs
-from scoresql.codegen.cases import nearest_float32
+from scoresql.card import Card
+from scoresql.card.arguments import Request, check_outputs
 from scoresql.codegen.dialects import NameCase
 from scoresql.codegen.periods import Grouping
 from scoresql.codegen.writer import Writer
@@ -22,6 +20,8 @@ HISTORY_COLUMNS = ["scored_at", "run_number", "row_status", "scoresql_key", "sco
 
 # dbt adds to a model's name, and Postgres allows 63 bytes in all.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,35}")
+# On Postgres, JIT compilation speeds up the reasons of a smaller card, and slows those of a larger one.
+_MOST_FEATURES_FOR_JIT = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,7 @@ class Plan:
     keep: list[str]
     points: bool
     reasons: int
+    reasons_for: list[str]
     materialized: Materialized
     grouping: Grouping
     target: str | None
@@ -71,13 +72,17 @@ class Plan:
                     "Use the output of `scoresql sql` as a model."
                 )
         added = [FINGERPRINT, *HISTORY_COLUMNS * self.keeps_history]
-        check_outputs(self.card, [*self.carried, *added], self.points, self.reasons)
+        check_outputs(self.card, [*self.carried, *added], *self.request)
 
     @cached_property
     def writers(self) -> dict[str, Writer]:
         """By dialect, whose name is also that of dbt's adapter."""
         writers = {writer.dialect.name: writer for writer in (Writer(d, self.case) for d in self.dialects)}
         return dict(sorted(writers.items()))
+
+    @property
+    def request(self) -> Request:
+        return Request(self.points, self.reasons, self.reasons_for)
 
     @property
     def carried(self) -> list[str]:
@@ -91,11 +96,9 @@ class Plan:
     def keeps_history(self) -> bool:
         return self.materialized == "incremental"
 
-    @cached_property
-    def float32_values(self) -> dict[str, list[float]]:
-        """For each feature that has any, the 32-bit floats whose bin is not that of their text."""
-        found = {feature.name: _float32_values(feature) for feature in self.card.features}
-        return {name: values for name, values in found.items() if values}
+    @property
+    def avoids_jit(self) -> bool:
+        return len(self.card.features) > _MOST_FEATURES_FOR_JIT
 
     @property
     def data(self) -> str:
@@ -114,14 +117,3 @@ class Plan:
             *["stability"] * self.card.has_psi_baseline,
             *["performance"] * bool(self.target),
         ]
-
-
-def _float32_values(feature: Feature) -> list[float]:
-    specials = [value for value in feature.value_indexes if isinstance(value, float | int)]
-
-    def place(number: float) -> tuple[int, float | None]:
-        search = bisect_right if feature.closed == "left" else bisect_left
-        return search(feature.cuts, number), number if number in specials else None
-
-    nearest = sorted({nearest_float32(number) for number in [*feature.cuts, *specials]})
-    return [stored for stored, meant in nearest if place(stored) != place(meant)]

@@ -132,9 +132,17 @@ def set_cutoff(
     db: Db | None = None,
     read: ReadOptions | None = None,
 ) -> Card:
-    """A copy of the card in which `band` starts at `cutoff`. With no policy it gets approve and decline."""
-    bands = card.bands or (Band(name=band or "approve", lower=0), Band(name="decline"))
+    """A copy of the card in which `band` starts at `cutoff`. With no bands it gets approve and decline.
+
+    The default band is the last that approves.
+    """
+    decides = bool(card.policy and card.policy.decides)
+    bands = card.bands or (
+        Band(name=band or "approve", lower=0, decision="approve" if decides else None),
+        Band(name="decline", decision="decline" if decides else None),
+    )
     movable = [each.name for each in bands[:-1]]
+    band = band or next((each.name for each in reversed(bands) if each.decision == "approve"), None)
     band = band or (movable[0] if len(movable) == 1 else "approve")
     if band not in movable:
         raise OptionError(
@@ -144,8 +152,11 @@ def set_cutoff(
     try:
         # In the bands' present order, so that a cut-off which passes a neighbour is an overlap.
         Policy(bands=tuple(moved))
-    except ValidationError as error:
-        raise wrong_settings(f"cut-off {cutoff:g}", error) from None
+    except ValidationError:
+        raise OptionError(
+            f"If {band!r} started at {cutoff:g}, it would overlap a neighbouring band. "
+            "Set all the bands with `scoresql policy` instead."
+        ) from None
     policy = {
         "bands": [
             each.model_dump(exclude={"lower"}) | ({} if each.max_pd else {"from": each.lower})
