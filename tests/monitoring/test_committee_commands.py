@@ -85,6 +85,7 @@ def test_cutoffs_of_a_column(cli, words):
     code, out, err = cli(*evaluate, "--approval-rate", 0.5, "--format", "table")
     assert code == 0 and "<-" in out and "Approving up to 0." in err
     assert cli(*evaluate, "--cutoffs", "-o", "cutoffs.xlsx")[0] == 0
+    assert cli(*evaluate, "--approval-rate", 0.5, "-o", "cutoffs.csv")[0] == 0
     assert pd.read_excel("cutoffs.xlsx", engine="openpyxl")["cutoff"].is_monotonic_increasing
 
 

@@ -103,6 +103,8 @@ def test_figures_by_segment_and_rule(card, book, scored, database):
     assert shares["Declined by a rule"] == pytest.approx(later.eval("late > 2 and band != 'C'").mean())
     assert shares["Approved"] == pytest.approx((later["decision"] == "approve").mean())
     assert sum(shares.values()) == pytest.approx(1)
+    at_the_line = found.cutoffs[found.cutoffs["cutoff"] >= card.approval_edge].iloc[-1]
+    assert at_the_line["approval_rate"] == pytest.approx(shares["Approved"])
 
     fairness = report.fairness["sex"]
     groups = fairness.groups.set_index("group")

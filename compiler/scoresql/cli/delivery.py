@@ -85,9 +85,7 @@ class Delivery:
             print_frame(frame.assign(**days), self.format)
             return
         frame = frame.assign(**{name: each.date for name, each in dates.items()})
-        write_frame(
-            frame, self.output, self.replace, str(frame.select_dtypes(["integer", "bool"]).columns[-1])
-        )
+        write_frame(frame, self.output, self.replace)
         inform(f"Wrote {self.output}.")
 
 

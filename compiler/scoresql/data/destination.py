@@ -53,7 +53,7 @@ class Destination:
         counts = database.fetch(
             writer.transpiled(
                 "SELECT COUNT(*) AS n, SUM($x) AS total FROM $rows",
-                x=writer.output(query.total_of),
+                x=writer.output(query.total_of) if query.total_of else 0,
                 rows=table,
             )
         )
@@ -75,13 +75,11 @@ def check_frame_file(output: PathLike, replace: bool, inputs: Sequence[str | Non
             _check_unread(output, engine, f"SELECT * FROM {engine.writer.table(table)}")
 
 
-def write_frame(frame: Data, output: PathLike, replace: bool, total_of: str) -> None:
-    """A small result that is in memory already. `total_of` is as for `Query`."""
+def write_frame(frame: Data, output: PathLike, replace: bool) -> None:
+    """A small result that is in memory already."""
     with open_data(frame) as dataset:
         rows = dataset.relation({}, dataset.names).sql
-        Destination(output, None, replace).write(
-            dataset.engine, Query(f"SELECT * FROM {rows} AS src", total_of)
-        )
+        Destination(output, None, replace).write(dataset.engine, Query(f"SELECT * FROM {rows} AS src"))
 
 
 def _path(name: PathLike) -> Path:

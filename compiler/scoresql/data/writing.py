@@ -37,8 +37,8 @@ _NO_FORMULA = "CASE WHEN REGEXP_MATCHES({0}, {1}) THEN '''' ELSE '' END || REPLA
 @dataclass(frozen=True)
 class Query:
     sql: str
-    total_of: str
-    """An integer column whose sum is reported."""
+    total_of: str | None = None
+    """An integer column whose sum is reported, if any is."""
     own_columns: int = 0
     """How many of its last columns come from a card, and not from the data."""
     own_texts: Collection[str] = ()
@@ -72,9 +72,8 @@ def write_rows(database: Database, query: Query, path: Path) -> tuple[int, int]:
         scan = parquet_scan([path], writer, path)
     else:
         scan = csv_scan(path, writer, list(database.columns(f"({sql}\n)")))
-    counts = database.fetch(
-        form("SELECT COUNT(*), SUM(CAST({0} AS BIGINT)) FROM {1}", writer.quoted(query.total_of), scan)
-    )
+    summed = writer.quoted(query.total_of) if query.total_of else 0
+    counts = database.fetch(form("SELECT COUNT(*), SUM(CAST({0} AS BIGINT)) FROM {1}", summed, scan))
     return counts[0][0].as_py(), int(counts[1][0].as_py() or 0)
 
 
@@ -127,7 +126,7 @@ def _relay(tables: Batches, query: Query, path: Path) -> tuple[int, int]:
     return counts
 
 
-def _write_workbook(tables: Batches, path: Path, total_of: str) -> tuple[int, int]:
+def _write_workbook(tables: Batches, path: Path, total_of: str | None) -> tuple[int, int]:
     try:
         import xlsxwriter
     except ImportError as error:
@@ -152,6 +151,8 @@ def _write_workbook(tables: Batches, path: Path, total_of: str) -> tuple[int, in
         for line, row in enumerate((row for batch in cells for row in batch), 1):
             if sheet.write_row(line, 0, list(map(_excel_value, row))):
                 raise OutputError(f"Row {line:,} has text too long for Excel. Write a .csv or .parquet file.")
+    if not total_of:
+        return rows.num_rows, 0
     total = next(rows[name] for name in rows.column_names if name.casefold() == total_of.casefold())
     return len(rows), int(sum(total.drop_null().to_pylist()))
 

@@ -25,7 +25,8 @@ from scoresql.sample.counts import ScoreCounts
 from scoresql.sample.definition import Definition
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.sample.strata import Stratum, count_by, rows_where
-from scoresql.strategy.cutoffs import cutoff_table
+from scoresql.strategy.cutoffs import cutoff_table, ruled_counts
+from scoresql.support.columns import Floats
 from scoresql.support.names import folded
 from scoresql.verification.mismatches import Verification
 from scoresql.verification.verify import verified
@@ -80,6 +81,8 @@ class Evidence:
     periods: list[Period] | None
     reasons: Declined | None
     decisions: pd.DataFrame | None
+    ruled: tuple[ScoreCounts, Floats | None] | None
+    """The current sample's `ruled_counts`, if the card has rules that the data can test."""
     correlations: list[Correlation]
     fairness: list[Fairness]
     verification: Verification
@@ -108,7 +111,8 @@ class Evidence:
 
     @cached_property
     def cutoffs(self) -> pd.DataFrame:
-        return cutoff_table(self.card, self.counts.counts)
+        counts, verdicts = self.ruled or (self.counts.counts, None)
+        return cutoff_table(self.card, counts, ruled=verdicts)
 
     @cached_property
     def by_period(self) -> list[tuple[Period, Sample, Figures]]:
@@ -189,6 +193,7 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
         periods=periods,
         reasons=count_reasons(rows_of(latest), latest.counts.scored),
         decisions=count_decisions(sample, split.role) if decides else None,
+        ruled=ruled_counts(rows_of(current)) if usable.policy and usable.policy.rules else None,
         correlations=correlations(rows_of(correlated), correlated.rows),
         fairness=[
             measure_fairness(rows_of(current), column, sample.relation.column(alias))

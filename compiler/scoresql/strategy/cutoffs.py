@@ -18,7 +18,7 @@ from scoresql.sample.column import column_sample
 from scoresql.sample.counts import ScoreCounts, tally
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.inference import as_log_odds, inferred_bads, report_inference
-from scoresql.sample.rows import numbers, sql_sample
+from scoresql.sample.rows import SqlSample, numbers, sql_sample
 from scoresql.strategy.compare import DECLINED, REFERRED, RULED, approval_line, with_rules_only
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
@@ -53,7 +53,8 @@ def cutoffs(
     """
     _check_aims(approval_rate, max_bad_rate, cost_ratio)
     with open_data(data, db, read) as dataset:
-        counts, ruled = _counts(card, dataset, Definition(target, bad_value, good_value, weight, card))
+        definition = Definition(target, bad_value, good_value, weight, card)
+        counts, ruled = ruled_counts(sql_sample(_with_readable_rules(card, dataset), dataset, definition))
     scored = counts.scored()
     scored.check_both_classes(target)
     scored.check_direction()
@@ -67,10 +68,9 @@ def cutoffs(
     return table
 
 
-def _counts(card: Card, dataset: Dataset, definition: Definition) -> tuple[ScoreCounts, Floats | None]:
+def ruled_counts(sample: SqlSample) -> tuple[ScoreCounts, Floats | None]:
     """The counts at each score and, if the card has rules, at each of their verdicts, which are given too."""
-    card = with_rules_only(_as_if_approved(_with_readable_rules(card, dataset)))
-    sample = sql_sample(card, dataset, definition)
+    card = with_rules_only(_as_if_approved(sample.card))
     if not card.policy:
         return sample.score_counts(), None
     step("Counting goods and bads at each score")
