@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
 import duckdb
 
@@ -96,9 +97,8 @@ def connect(db: Any, write: bool = False) -> Iterator[Database]:
 def _open_sqlalchemy(db: Any, write: bool = False) -> Iterator[Database]:
     from scoresql.warehouse.general import opened
 
-    url = db.engine.url
-    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:") and not url.query:
-        existing_file(url.database)
+    if db is db.engine and db.url.get_backend_name() == "sqlite":
+        _check_sqlite_file(db.url)
     with ExitStack() as stack:
         connection = stack.enter_context(opened(db)) if db is db.engine else db
         if general := _GENERAL.get(connection.dialect.name):
@@ -107,10 +107,31 @@ def _open_sqlalchemy(db: Any, write: bool = False) -> Iterator[Database]:
         driver: Any = connection.connection.driver_connection
         if isinstance(driver, sqlite3.Connection):
             restore_floor(driver)
-        yield stack.enter_context(connect(driver))
+        database = stack.enter_context(connect(driver))
+        if write and connection.in_transaction():
+            _begin(driver)
+        yield database
         if write and db is db.engine:
             # A driver may be set to keep a transaction open, which the pool would roll back.
             driver.commit()
+
+
+def _check_sqlite_file(url: Any) -> None:
+    path = url.database or ""
+    if "uri" in url.query and path.startswith("file:"):
+        path = "" if url.query.get("mode") == "memory" else unquote(urlsplit(path).path)
+    if path not in ("", ":memory:"):
+        existing_file(path)
+
+
+def _begin(driver: Any) -> None:
+    """SQLAlchemy leaves BEGIN to the driver, which puts it off, so a write would commit by itself."""
+    if getattr(driver, "autocommit", None) is True:
+        return
+    if type(driver).__module__.startswith("psycopg"):
+        _adapter("postgres").Postgres(driver).begin()
+    elif isinstance(driver, sqlite3.Connection):
+        SQLite(driver).begin()
 
 
 @contextmanager
@@ -141,6 +162,8 @@ def _open_url(url: str, write: bool) -> Any:
         raise DatabaseError(f"The database URL is not valid. {_FORMS}")
     scheme = match[1].lower()
     if scheme in ("duckdb", "sqlite"):
+        if "@" in match[3] and not match[3].startswith("/"):
+            raise DatabaseError(f"A {scheme} URL has no user or password. Write it as {scheme}:///FILE.")
         return (open_sqlite if scheme == "sqlite" else open_duckdb)(match[3].removeprefix("/"), write)
     if scheme in ("postgres", "postgresql"):
         return _adapter("postgres").open_postgres(url)

@@ -120,6 +120,13 @@ class Postgres(Database):
         with self._cursor() as cursor:
             cursor.execute(sql.encode(self._encoding), prepare=False)
 
+    def begin(self) -> None:
+        """Open the transaction that the caller will end. The driver does so before any statement."""
+        try:
+            self.connection.execute("SELECT 1").close()
+        except psycopg.Error as error:
+            raise DatabaseError(f"Postgres refused: {str(error).strip().splitlines()[0]}.") from error
+
     def create_table(self, table: str, sql: str, replace: bool) -> None:
         own_transaction = self.connection.info.transaction_status == psycopg.pq.TransactionStatus.IDLE
         with self._cursor() as cursor:

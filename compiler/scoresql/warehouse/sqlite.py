@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import parse_qsl
 
 import pyarrow as pa
 
@@ -20,6 +21,8 @@ from scoresql.warehouse.sqlite_tables import SQLiteTable
 
 _MEMORY_BYTES = 32_000_000
 _FIRST_ROWS = 1_000
+_WAIT_SECONDS = 5.0
+_OPTION = r"mode=r[ow]|timeout=[0-9]{1,6}(\.[0-9]+)?"
 # A column's type is the last that it holds. Among numbers, the blanks that a CSV import leaves are missing.
 _RANKS = [
     ColumnType("integer", "INTEGER"),
@@ -121,6 +124,11 @@ class SQLite(Database):
                 for _ in schemas:
                     yield pickle.load(file).cast(schema).rename_columns(names)
 
+    def begin(self) -> None:
+        """Open the transaction that the caller will end, unless the connection commits each statement."""
+        if self.connection.isolation_level is not None and not self.connection.in_transaction:
+            self._rows("BEGIN IMMEDIATE")
+
     def create_table(self, table: str, sql: str, replace: bool) -> None:
         SQLiteTable(self._rows, table, self.connection.in_transaction).store(sql, replace)
 
@@ -157,11 +165,28 @@ def existing_file(path: str) -> Path:
     return file.resolve()
 
 
+def _without_options(address: str) -> tuple[str, bool, float]:
+    """The path, whether it may be written, and the seconds to wait for a lock. A name may itself hold a ?."""
+    match = re.fullmatch(r"(.*?)\?(\w+=.*)", address, re.DOTALL)
+    if not match or Path(address).expanduser().is_file():
+        return address, True, _WAIT_SECONDS
+    if not all(re.fullmatch(_OPTION, option) for option in match[2].split("&")):
+        # An option's value may be a key, so none is repeated.
+        raise DatabaseError(
+            "A SQLite URL takes only the options mode=ro and timeout=SECONDS. For others, pass a connection."
+        )
+    options = dict(parse_qsl(match[2]))
+    return match[1], options.get("mode") != "ro", float(options.get("timeout", _WAIT_SECONDS))
+
+
 @contextmanager
-def open_sqlite(path: str, write: bool) -> Iterator[SQLite]:
+def open_sqlite(address: str, write: bool) -> Iterator[SQLite]:
+    path, may_write, seconds = _without_options(address)
+    if write and not may_write:
+        raise DatabaseError(f"Cannot write to {path}, since its URL has mode=ro. Leave that out.")
     try:
         # Unlike mode=ro, this removes the files of a write-ahead log afterwards.
-        connection = sqlite3.connect(f"{existing_file(path).as_uri()}?mode=rw", uri=True)
+        connection = sqlite3.connect(f"{existing_file(path).as_uri()}?mode=rw", seconds, uri=True)
     except sqlite3.Error as error:
         raise DatabaseError(f"Cannot open {path}: {error}. Check the file's permissions.") from error
     with closing(connection):

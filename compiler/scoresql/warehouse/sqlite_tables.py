@@ -11,8 +11,9 @@ from scoresql.warehouse import replacing
 from scoresql.warehouse.replacing import ColumnChanges, Columns
 
 _DRAFT = "scoresql_draft"
+_AFFINITIES = {"integer": "INT", "real": "REAL", "text": "TEXT"}
 _FIND = """
-SELECT schema, name, type FROM pragma_table_list
+SELECT schema, name, type, strict FROM pragma_table_list
 WHERE name = ?1 COLLATE NOCASE AND schema = COALESCE(?2, schema) COLLATE NOCASE
 ORDER BY schema <> 'temp', schema <> 'main'"""
 _IN_USE = """
@@ -38,7 +39,7 @@ class SQLiteTable:
             if not (found := self.rows(_FIND, name, schema[0] if schema else None)):
                 self.rows(f"CREATE TABLE {self.name} AS {sql}")
                 return
-            place, name, kind = found[0]
+            place, name, kind, strict = found[0]
             if kind == "view":
                 raise replacing.not_a_table(self.name)
             if kind != "table":
@@ -46,7 +47,7 @@ class SQLiteTable:
             self._check_not_read(place, name, sql)
             if not replace:
                 raise replacing.table_exists(self.name)
-            self._replace(place, name, sql)
+            self._replace(place, name, sql, bool(strict))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -87,28 +88,49 @@ class SQLiteTable:
         self.rows(f"DROP TABLE temp.{_DRAFT}_types")
         return {self.writer.quoted(name): type for name, type in columns}
 
-    def _replace(self, schema: str, name: str, sql: str) -> None:
+    def _changes(self, sql: str, strict: bool) -> tuple[ColumnChanges, str]:
+        """How the columns must change, and the query that then gives the rows."""
+        old, result = self._columns(self.name), self._columns(f"({sql}\n)")
+        # SQLite ignores the case of A to Z in names.
+        spellings = {name.encode().lower(): name for name in old}
+        new = {spellings.get(name.encode().lower(), name): type for name, type in result.items()}
+        # A computed column has no affinity, so only its values tell whether the table's would change them.
+        if computed := [name for name in new if old.get(name) and not new[name]]:
+            self.rows(f"CREATE TEMPORARY TABLE {_DRAFT} AS {sql}")
+            sql = f"SELECT * FROM temp.{_DRAFT}"
+            for name in computed:
+                unfit = "'integer', 'real'" if old[name] == "TEXT" else "'text'"
+                unfit += ", 'real'" * (strict and old[name] == "INT")
+                found = self.rows(
+                    f"SELECT TYPEOF({name}) FROM ({sql}) WHERE TYPEOF({name}) IN ({unfit}) LIMIT 1"
+                )
+                new[name] = _AFFINITIES[found[0][0]] if found else old[name]
+        return ColumnChanges(old, new), sql
+
+    def _replace(self, schema: str, name: str, sql: str, strict: bool) -> None:
         for child, *_ in self.rows(_CASCADES, name, schema):
             raise replacing.has_delete_trigger(self.name, f"the cascading foreign key of {child}")
         for kind, trigger, text in self._objects(schema, name, "type, name, sql"):
             if kind == "trigger" and re.search(r"\bDELETE\s+ON\b", text, re.IGNORECASE):
                 raise replacing.has_delete_trigger(self.name, f"the trigger {trigger}")
-        changes = ColumnChanges(self._columns(self.name), self._columns(f"({sql}\n)"))
+        changes, sql = self._changes(sql, strict)
         in_use = {str(self.writer.quoted(column)) for (column,) in self.rows(_IN_USE, name, schema)}
         views = self.rows(
             f"SELECT name, sql FROM {self.writer.quoted(schema)}.sqlite_master WHERE type = 'view'"
         )
         changes.check_dropped(self.name, in_use | replacing.used_by_views(name, changes.dropped, views))
-        # A column of another affinity would turn the code 007 into 7. A computed column has none.
-        retyped = [column for column in changes.retyped if changes.old[column] and changes.new[column]]
+        # A column of another affinity would turn the code 007 into 7. One with none changes no value.
+        retyped = [column for column in changes.retyped if changes.old[column]]
         for column in filter(in_use.__contains__, retyped):
             raise changes.cannot_retype(self.name, column)
         self.rows(f"DELETE FROM {self.name}")
-        for column in retyped:
-            self.rows(f"ALTER TABLE {self.name} DROP {column}")
         for column in [*changes.added, *retyped]:
-            self.rows(f"ALTER TABLE {self.name} ADD {column} {changes.new[column]}")
+            if column in retyped:
+                self.rows(f"ALTER TABLE {self.name} DROP {column}")
+            type = "ANY" if strict and changes.new[column] in ("", "NUM") else changes.new[column]
+            self.rows(f"ALTER TABLE {self.name} ADD {column} {type}")
         for column in changes.dropped:
             self.rows(f"ALTER TABLE {self.name} DROP {column}")
         # A table's own ON CONFLICT clause could drop rows without a word.
         self.rows(f"INSERT OR ABORT INTO {self.name} ({', '.join(changes.new)}) {sql}")
+        self.rows(f"DROP TABLE IF EXISTS temp.{_DRAFT}")
