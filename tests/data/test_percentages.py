@@ -123,3 +123,9 @@ def test_a_card_trained_on_small_percentages_does_not_ask(tmp_path):
 
 def test_a_sheet_with_no_formats(tmp_path):
     assert scores(PERCENT, saved_workbook(tmp_path, [["rate"], [0.05], [15]]), tmp_path) == [1, 3]
+
+
+def test_two_cards_may_read_one_column_in_different_ways(tmp_path):
+    (path := tmp_path / "loans.csv").write_text("x,bad\n" + "1,1\n2,0\n3,0\n1,0\n3,1\n3,0\n" * 5)
+    cards = [card_of(ranges("x", [2], [0, 10], percent=unit)) for unit in ("number", "fraction")]
+    assert scoresql.compare(*cards, path, "bad").performance["auc"].nunique() == 1

@@ -132,3 +132,53 @@ def test_a_replaced_column_does_not_turn_codes_into_numbers():
         card = card_of(categories("x", {"007": 1}))
         scoresql.write_scores(card, "t", "x", into="scores", replace=True, db=db)
         assert db.execute("SELECT x FROM scores").fetchall() == [("007",)]
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite+pysqlcipher://:SECRET@/s.db", "duckdb://me:SECRET@/s.db", "sqlite:///s.db?key=SECRET"]
+)
+def test_a_password_in_a_files_url_is_not_repeated(url):
+    with pytest.raises(DatabaseError) as caught:
+        scoresql.score(LOANS, "loans", db=url)
+    assert "SECRET" not in str(caught.value)
+
+
+def test_a_urls_options(path, tmp_path):
+    assert len(scoresql.score(LOANS, "loans", db=f"sqlite:///{path.rename(tmp_path / 's.db')}?mode=ro"))
+    with pytest.raises(DatabaseError, match="mode=ro"):
+        scoresql.write_scores(LOANS, "loans", into="scores", db=f"sqlite:///{tmp_path}/s.db?mode=ro")
+    scoresql.write_scores(LOANS, "loans", into="scores", db=f"sqlite:///{tmp_path}/s.db?timeout=30")
+    for address in (f"{tmp_path}/typo.db?timeout=30", f"file:{tmp_path}/typo.db?uri=true"):
+        with pytest.raises(DatabaseError, match="no SQLite database"):
+            scoresql.score(LOANS, "loans", db=sqlalchemy.create_engine(f"sqlite:///{address}"))
+    assert not (tmp_path / "typo.db").exists()
+
+
+@pytest.mark.parametrize("day", ["2023-01", "2023-01-01 10:00:00+00", "2023-13-01"])
+def test_a_date_that_would_become_null_is_refused(day):
+    with closing(table_of("TEXT", ["2023-02-01", None, "", day])) as db:
+        query = {"key": "id", "month": "x", "db": db}
+        db.execute("CREATE VIEW history AS SELECT x, 1 AS id, 0 AS dpd FROM t")
+        with pytest.raises(DataError, match=day[:7]):
+            scoresql.roll_rates("history", **query)
+        db.execute("UPDATE t SET x = '2023-01-01 10:00:00' WHERE x = ?", [day])
+        assert scoresql.roll_rates("history", **query)["row_count"].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "(score TEXT, band INT)",
+        "(SCORE INT, Band TEXT)",
+        "(score INT) STRICT",
+        "(score ANY, band INT) STRICT",
+    ],
+)
+def test_a_replaced_table_holds_what_a_new_one_does(path, columns):
+    card = scoresql.set_policy(LOANS, {"bands": [{"name": "01", "from": 600}, {"name": "02"}]})
+    with closing(sqlite3.connect(path)) as db:
+        db.execute(f"CREATE TABLE old {columns}")
+        for table in ("new", "old", "old"):
+            scoresql.write_scores(card, "loans", into=table, replace=True, db=db)
+        old, new = (db.execute(f"SELECT score, band, pd FROM {t}").fetchall() for t in ("old", "new"))
+        assert old == new and new

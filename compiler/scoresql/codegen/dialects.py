@@ -65,6 +65,8 @@ class Dialect:
     """Whether it settles comparisons from a Parquet file's statistics, which `NUMBER` then hides."""
     needs_casts: bool = False
     """Whether a column can hold values of other types than its own."""
+    casts_to_null: bool = False
+    """Whether text that is no date may be cast to NULL, where other engines stop."""
     name_case: NameCase = "exact"
     """How plain column names are taken to be stored."""
     name_bytes: int = 255
@@ -319,9 +321,11 @@ _ROWS = [
     Dialect(
         "bigquery", _BIGQUERY, float32="absent", lateral_ctes=False, unfit_in_names='!"$()*,./;?@[\\]^`{}~'
     ),
-    Dialect("spark", _SPARK, twice=True),
+    Dialect("spark", _SPARK, casts_to_null=True, twice=True),
     # A schema's default collation reaches casts and constants too.
-    Dialect("databricks", _SPARK | {COLLATED: "CAST($value AS STRING) COLLATE UTF8_BINARY"}),
+    Dialect(
+        "databricks", _SPARK | {COLLATED: "CAST($value AS STRING) COLLATE UTF8_BINARY"}, casts_to_null=True
+    ),
     Dialect(
         "redshift",
         _REDSHIFT,
@@ -339,6 +343,7 @@ _ROWS = [
     Dialect(
         "mysql",
         _MYSQL,
+        casts_to_null=True,
         name_bytes=64,
         has_infinity=False,
         float32="rounded",
@@ -350,6 +355,7 @@ _ROWS = [
         _SQLITE,
         "A blank that was imported as '' is missing.",
         needs_casts=True,
+        casts_to_null=True,
         float32="absent",
         has_infinity=False,
         greatest="MAX",

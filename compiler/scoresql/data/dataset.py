@@ -146,7 +146,10 @@ class Dataset(ABC):
             for name, conversion in converters.items():
                 alone = uses[stored[name]] == 1
                 converted[name] = sql_names[name] if alone else aliases.unquoted(f"read_{len(converted)}")
-                selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
+                reading = [converters[n] for n in converters if stored[n] == stored[name]].index(conversion)
+                selected[converted[name]] = self._conversion_sql(
+                    columns[name], stored[name], conversion, reading
+                )
                 kinds[name] = conversion.kind
             select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())
             # A conversion must not be repeated wherever its column is used.
@@ -160,8 +163,13 @@ class Dataset(ABC):
         """As for a `Relation`. Our own reading of Parquet files does not believe their statistics."""
         return False
 
-    def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
-        complaint = f"Column {stored} of {self.title} has a value that cannot be read:"
+    def _conversion_sql(self, name: str, stored: str, conversion: Conversion, reading: int = 0) -> Sql:
+        """`reading` tells one column's conversions apart.
+
+        If two raised the same error, DuckDB would compute it once for both, and so on every row.
+        """
+        way = f" in way {reading + 1}" if reading else ""
+        complaint = f"Column {stored} of {self.title} has a value that cannot be read{way}:"
 
         def explain(message: str) -> DataError | None:
             found = re.search(f"{re.escape(complaint)} <<(.*?)>>", message, re.DOTALL)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from scoresql.card import Input
+from scoresql.codegen.dialects import UTC_TIME
 from scoresql.codegen.writer import Sql
 from scoresql.data import conversions
 from scoresql.data.cell_sql import Cell
@@ -106,26 +107,31 @@ class Table(Scan):
             if not is_typed and (example := self.other_than_iso(name, zones=False)) is not None:
                 raise DataError(
                     f"Column {name!r} of {self.title} has {example!r}, where a date such as 2026-04-03, or a "
-                    "time in UTC, is expected. Convert it to a date or a timestamp in a view."
+                    "time in UTC such as 2026-04-03 10:00:00, is expected. "
+                    "Convert it to a date or a timestamp in a view."
                 )
         return super()._conversion(name, stored, need)
 
     def other_than_iso(self, name: str, zones: bool = True) -> str | None:
-        """A value that is not written as 2026-04-03 is, and so cannot be left to a cast."""
-        cell = Cell(self.engine.writer, self._cell(self.stored([name])[name]))
+        """A value that cannot be left to a cast: it is not written as 2026-04-03 is, or would become NULL."""
+        writer = self.engine.writer
+        cell = Cell(writer, self._cell(self.stored([name])[name]))
+        tests = ["x NOT LIKE '____-%'", *[_HAS_OFFSET] * (not zones)]
+        tests += ["x IS NOT NULL AND ($time) IS NULL"] * writer.dialect.casts_to_null
         (examples,) = self.query(
             "SELECT MIN(x) AS example FROM (SELECT $text AS x FROM $rows AS src) AS cells "
-            "WHERE x NOT LIKE '____-%'" + ("" if zones else f" OR ({_HAS_OFFSET})"),
+            f"WHERE ({') OR ('.join(tests)})",
             name,
             text=cell.unless_missing(MISSING_WORDS),
+            time=writer.transpiled(UTC_TIME, time=Sql("x")),
         )
         example: str | None = examples[0].as_py()
         return example
 
-    def _conversion_sql(self, name: str, stored: str, conversion: Conversion) -> Sql:
+    def _conversion_sql(self, name: str, stored: str, conversion: Conversion, reading: int = 0) -> Sql:
         if not isinstance(conversion, conversions.FlagToNumber | conversions.Trimmed):
             self.check_readable(stored)
-        return super()._conversion_sql(name, stored, conversion)
+        return super()._conversion_sql(name, stored, conversion, reading)
 
     def check_readable(self, stored: str) -> None:
         if self.engine.database.reads_text:
