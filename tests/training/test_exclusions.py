@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import scoresql
 from scoresql.errors import DataError, OptionError
+from scoresql.sample.exclusions import recorded_exclusions
 from tests.training.books import book, dropped, retrained, train
 
 EXCLUSIONS = {"young": "age < 25", "in debt": "debt > 0.5"}
@@ -85,3 +86,19 @@ def test_include_names_the_candidates_and_expressions_read_any_column():
 def test_a_wrong_sample_is_explained(spec, error, message):
     with pytest.raises(error, match=message):
         scoresql.train(book(500), "bad", spec=spec)
+
+
+def test_years_and_months_in_any_form_choose_a_window():
+    windows = [
+        "yr >= 2024",
+        "2023 < yr",
+        "ym >= '2024-01'",
+        "yr * 100 + 1 >= 202401",
+        "yr NOT IN (2022, 2023)",
+    ]
+    others = ["age < 20", "debt > 2000", "debt > 200000", "ym = 'none'"]
+    data = book().assign(yr=2022 + np.arange(4000) % 3).assign(ym=lambda rows: rows["yr"].astype(str) + "-01")
+    card = train(data, {"exclusions": {text: text for text in windows + others}, "exclude": ["yr", "ym"]})
+    assert [each.name for each in recorded_exclusions(card) if each.is_window] == windows
+    later = data.assign(yr=2024 + np.arange(4000) % 2)
+    assert scoresql.performance(card, later, "bad")["row_count"][0] == (~(data["age"] < 20)).sum()

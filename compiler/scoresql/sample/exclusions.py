@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from scoresql.card import Card, Input
 from scoresql.card.expressions.scope import ANY_TYPE, Scope
-from scoresql.card.expressions.tree import Expression, Node, Type
+from scoresql.card.expressions.tree import COMPARISONS, Expression, Node, Type
 from scoresql.card.record import Training
 from scoresql.codegen.expressions import Expressions
 from scoresql.codegen.relation import Relation
@@ -21,6 +22,13 @@ from scoresql.support.progress import inform, step
 if TYPE_CHECKING:
     from scoresql.data.dataset import Need
     from scoresql.warehouse.database import Database
+
+# Such as 2024, 202401, 20240131, 20241 (a quarter), 2024-01 and 2024Q1. 2000 is far likelier to be an amount.
+_TIME = re.compile(
+    r"(FY ?)?(?!2000)20[0-9]{2}"
+    r"([1-4]|(0[1-9]|1[0-2])([0-3][0-9])?|[-/._ ]?[HMQW][0-9]+|[-/_][0-9].*)?([.][0-9.]+)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -61,10 +69,23 @@ def _checked(record: Training, name: str) -> Exclusion:
         node for root in (condition, *map(scope.derived.get, reads.derived)) if root for node in root.walk()
     ]
     # The time between two of a row's own dates, such as an age, means the same in every period.
-    has_date = any(node.operator == "constant" and node.type == "date" and node.value for node in nodes)
+    has_date = any(map(_names_a_time, nodes))
     time = (spec.get("holdout") or {}).get("column")
     is_window = has_date or (time in reads.columns and scope.type_of(time) != "date")
     return Exclusion(name, scope, condition, {n: scope.type_of(n) for n in reads.columns}, is_window)
+
+
+def _names_a_time(node: Node) -> bool:
+    """Whether it is a fixed date, or a comparison with what looks like a year, a month or a day.
+
+    An amount may look like one too, but hiding all later data would be the worse mistake.
+    """
+    if node.operator == "constant":
+        return node.type == "date" and bool(node.value)
+    if node.operator == "in":
+        return all(_TIME.fullmatch(str(value)) for value in node.value)
+    constants = (each.value for each in node.arguments if each.operator == "constant")
+    return node.operator in COMPARISONS and any(_TIME.fullmatch(str(value)) for value in constants)
 
 
 def without(source: Relation, flags: Sequence[Sql]) -> Relation:
