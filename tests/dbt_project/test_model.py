@@ -2,6 +2,7 @@ import pytest
 
 import scoresql
 from scoresql.errors import OptionError, OutputError
+from tests.cards import card_of, ranges
 from tests.monitoring.books import CARD, COMMANDS, tables
 from tests.monitoring.reference import load, with_baseline
 from tests.monitoring.test_stability import assert_close
@@ -47,3 +48,14 @@ def test_a_model_is_kept_up_to_date_and_harms_no_other_file(tmp_path, cli):
         write(name="card", replace=True)
     with pytest.raises(OptionError, match="model to be written"):
         write(name="history")
+
+
+def test_a_model_reads_32_bit_floats_as_python_does(project):
+    card = card_of(ranges("x", [0.7], [0, 10]), base_points=0)
+    card = scoresql.set_policy(card, {"bands": [{"name": "approve", "from": 5}, {"name": "decline"}]})
+    project.write("models/loans.sql", "SELECT CAST(0.7 AS REAL) AS x, 'approve' AS status")
+    given = {"card": card, "source": "loans", "decision": "status"}
+    scoresql.dbt_model(scoresql.overrides_sql, project.folder, ["duckdb", "postgres"], **given)
+    statuses, output = project.dbt("build")
+    assert statuses == {"loans": "success", "overrides": "success"}, output
+    assert project.query("SELECT * FROM overrides")["card_decision"].tolist() == ["approve"]

@@ -56,7 +56,7 @@ class Delivery:
             return
         settings: dict[str, Any] = {"name": self.name, "check": self.stale, "replace": self.replace}
         stale = scoresql.dbt_model(query, self.dbt, self.dialect, case=self.case, **settings, **arguments)
-        report_dbt_files(stale, self.stale, stale[0].stem if stale else "")
+        report_dbt_files(stale, self.stale, stale[0].parent.name if stale else "")
 
     def check(self, *inputs: str | None) -> None:
         """Refuse a bad output file before any work."""

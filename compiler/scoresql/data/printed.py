@@ -1,12 +1,12 @@
 """The table that printed SQL reads. Its columns' names and types are assumed, unless a database is given."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from scoresql.card import Card
 from scoresql.codegen.relation import Relation
 from scoresql.codegen.types import column_type
-from scoresql.codegen.writer import Writer
+from scoresql.codegen.writer import Sql, Writer
 from scoresql.data.options import Db
 from scoresql.errors import OptionError, suggestion
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS
@@ -17,6 +17,12 @@ _SUITED = {
     "boolean": ("text", "boolean", *NUMBER_KINDS),
     "date": ("text", *DATE_KINDS),
 }
+
+
+class DescribedTable(Sql):
+    """A table whose columns' types are looked up by whatever runs the SQL, as dbt does."""
+
+    relation: Callable[[Card, Writer], Relation]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,8 @@ class Printing:
 
     def _assumed(self, card: Card, table: str) -> Relation:
         writer = self.writer
+        if isinstance(table, DescribedTable):
+            return replace(table.relation(card, writer), stored=self.columns)
         types = {name: column_type(name, type, writer) for name, type in self.types.items()}
         for name, need in card.needs.items():
             if name in types and types[name].kind not in _SUITED[need.type]:

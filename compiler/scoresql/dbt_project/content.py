@@ -1,6 +1,6 @@
 """The text of each model, macro and test."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -29,7 +29,7 @@ FileKind = Literal["model", "macro", "test"]
 
 OPTIONAL_PARTS = (
     *("stability", "psi_alarm", "performance", "both_outcomes"),
-    *("changes", "history", "history_macros", "up_to_date", "float32_inputs"),
+    *("changes", "history", "history_macros", "up_to_date", "float32_inputs", "types"),
 )
 """The files that one card or request has and the next may not."""
 # A failing test stops a build, so this leaves out the wide decimals that few tables hold.
@@ -88,7 +88,7 @@ def files(plan: Plan) -> Iterator[File]:
     else:
         yield file("model", "scores", "scores", names=names(keep=plan.carried))
     at_risk = numbers.float32_columns(plan.card)
-    yield file("macro", "types", "types", **_types_context(plan, at_risk))
+    yield types_file(plan.name, plan.writers, at_risk)
     if at_risk:
         check = each(lambda plan, writer: numbers.float32_sql(plan.card, _relation(plan, writer)))
         yield file("test", "float32_inputs", "float32_inputs", sql=check)
@@ -111,9 +111,9 @@ def files(plan: Plan) -> Iterator[File]:
         yield file("test", "both_outcomes", "both_outcomes", names=columns, fewest=_TELLING_OUTCOMES)
 
 
-def _types_context(plan: Plan, at_risk: Iterable[str]) -> dict[str, Any]:
-    writers = plan.writers
-    return {
+def types_file(prefix: str, writers: Mapping[str, Writer], at_risk: Iterable[str]) -> File:
+    """The macros that find the types of a relation's columns, and that read a number by its type."""
+    context = {
         "kinds": by_adapter({name: f"{{% set kinds = {numbers.KINDS.get(name, {})} %}}" for name in writers}),
         "number": by_adapter({name: numbers.number_macro(writer) for name, writer in writers.items()}),
         "few_places": numbers.FEW_PLACES,
@@ -121,6 +121,7 @@ def _types_context(plan: Plan, at_risk: Iterable[str]) -> dict[str, Any]:
         "at_risk": [string(name.lower()) for name in at_risk],
         "remedy": numbers.FLOAT32_REMEDY,
     }
+    return File("macro", f"{prefix}_types.sql", render("types.sql", prefix=prefix, **context))
 
 
 def _most_unseen(card: Card) -> float:

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from scoresql.codegen.writer import Sql, Writer
-from scoresql.dbt_project.content import File
+from scoresql.card import Card
+from scoresql.codegen.relation import Relation
+from scoresql.codegen.writer import Writer
+from scoresql.data.printed import DescribedTable
+from scoresql.dbt_project.content import File, types_file
 from scoresql.dbt_project.folder import PROJECT_FILE, Folder
 from scoresql.dbt_project.jinja import by_adapter, escaped, render, string, tag
+from scoresql.dbt_project.numbers import DescribedRelation, float32_columns
 from scoresql.errors import OptionError, OutputError
 from scoresql.support.atomic import PathLike
 from scoresql.support.names import as_names
@@ -44,11 +49,8 @@ def dbt_model(
     tables = {key: arguments[key] for key in _TABLES if arguments.get(key)}
     if name in tables.values():
         raise OptionError(f"{name!r} is the name of the model to be written. Choose another --name.")
-    arguments |= {key: _relation(table) for key, table in tables.items()}
-    bodies = {each: escaped(query(dialect=each, **arguments)) for each in _adapters(dialect)}
-    model = render("table.sql", sql=by_adapter(bodies), reads=False, weighted=None)
     root = Path(project).expanduser()
-    folder = Folder(root, name, [File("model", f"{name}.sql", model)])
+    folder = Folder(root, name, _files(name, partial(query, **arguments), tables, _adapters(dialect)))
     if any(path.name == f"{name}_scores.sql" for path in folder.found):
         raise OutputError(f"The project has a card's models under the name {name!r}. Choose another --name.")
     if not check:
@@ -56,6 +58,31 @@ def dbt_model(
         if not (root / PROJECT_FILE).is_file():
             inform(f"{root} has no {PROJECT_FILE}. Copy its models folder into a dbt project.")
     return folder.stale
+
+
+def _files(name: str, query: Callable[..., str], tables: dict[str, str], adapters: list[str]) -> list[File]:
+    """The model and, if it scores any table, the macros that read that table's numbers by their types."""
+    scored: dict[str, Card] = {}
+
+    def described(key: str) -> DescribedTable:
+        # With --empty or --sample, dbt writes a relation as a subquery that may have an alias already.
+        table = DescribedTable(tag(f"(SELECT * FROM {{{{ {_call(tables[key])} }}}})"))
+
+        def relation(card: Card, writer: Writer) -> Relation:
+            scored[key] = card
+            return DescribedRelation(writer, table, macro=f"{name}_number", variable=f"{key}_kinds")
+
+        table.relation = relation
+        return table
+
+    given = {key: described(key) for key in tables}
+    sql = by_adapter({each: escaped(query(dialect=each, **given)) for each in adapters})
+    lookups = "".join(f"{{%- set {key}_kinds = {name}_types({_call(tables[key])}) %}}\n" for key in scored)
+    files = [File("model", f"{name}.sql", render("table.sql", sql=lookups + sql, reads=False, weighted=None))]
+    if scored:
+        at_risk = dict.fromkeys(column for card in scored.values() for column in float32_columns(card))
+        files.append(types_file(name, {each: Writer(each) for each in adapters}, at_risk))
+    return files
 
 
 def _adapters(dialect: str | Iterable[str]) -> list[str]:
@@ -68,9 +95,7 @@ def _adapters(dialect: str | Iterable[str]) -> list[str]:
     return sorted({each.name for each in dialects})
 
 
-def _relation(table: str) -> Sql:
+def _call(table: str) -> str:
     if not all(parts := table.split(".", 1)):
         raise OptionError(f"{table!r} is not a dbt model or source. Write it as MODEL or SOURCE.TABLE.")
-    call = f"{'source' if parts[1:] else 'ref'}({', '.join(map(string, parts))})"
-    # With --empty or --sample, dbt writes a relation as a subquery that may have an alias already.
-    return tag(f"(SELECT * FROM {{{{ {call} }}}})")
+    return f"{'source' if parts[1:] else 'ref'}({', '.join(map(string, parts))})"

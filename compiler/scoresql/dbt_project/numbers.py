@@ -62,10 +62,11 @@ def number_macro(writer: Writer) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class DescribedRelation(Relation):
-    """A relation whose columns' kinds are in the Jinja variable `types`. The bins' CASE suits them all."""
+    """A relation whose columns' kinds are in a Jinja variable. The bins' CASE suits them all."""
 
     macro: str
     """The name of the macro that reads a number."""
+    variable: str = "types"
 
     def number(self, name: str, constants: Sequence[float] | None) -> Reading:
         writer, plain = self.writer, super().number(name, constants)
@@ -74,7 +75,7 @@ class DescribedRelation(Relation):
         own = _readings(writer, constants)
         use = next((use for use, each in _USES.items() if _readings(writer, each) == own), "double")
         arguments = ", ".join(map(string, [writer.stored(name), self.column(name), use]))
-        sql = tag(f"{{{{ {self.macro}(types, {arguments}) }}}}")
+        sql = tag(f"{{{{ {self.macro}({self.variable}, {arguments}) }}}}")
         return Reading(sql, "number", may_be_nan=True, note=plain.note, is_slow=plain.is_slow)
 
     def assumes_doubles(self, card: Card) -> bool:
