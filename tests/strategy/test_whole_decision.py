@@ -11,7 +11,7 @@ import pytest
 
 import scoresql
 from scoresql.card.edits import was_edited
-from scoresql.errors import CardError, DataError
+from scoresql.errors import CardError, DataError, OptionError
 from scoresql.estimator import ScorecardClassifier
 from tests.cards import LOANS
 from tests.decision_cards import DECIDING, random_card
@@ -208,3 +208,39 @@ def test_the_estimator_takes_the_same_spec(card):
     X, spec = frame.drop(columns="bad"), {key: SPEC[key] for key in SPEC if key != "target"}
     chances = ScorecardClassifier(spec).fit(X, frame["bad"]).predict_proba(X)
     assert chances[:, 1] == pytest.approx(scoresql.score(card, ROWS)["pd"].to_numpy(float))
+
+
+def test_printed_overrides_apply_the_exclusions(card):
+    rows = LATER.append_column("status", pa.array(["approve", "decline"] * (len(LATER) // 2)))
+    expected = scoresql.overrides(card, rows, "status", "bad")
+    with duckdb.connect() as db:
+        db.register("loans", rows)
+        found = db.sql(scoresql.overrides_sql(card, "duckdb", "loans", "status", "bad")).df()
+    counts = ["row_count", "outcome_count", "bads"]
+    assert found[counts].to_numpy().tolist() == expected[counts].to_numpy().tolist()
+    assert found["outcome_count"].sum() == len(NO_STAFF)
+
+
+def test_compare_reads_rules_as_cutoffs_does(card, caplog):
+    bands = [
+        {"name": "approve", "from": card.score_baseline.cuts[5], "values": {"cap": 60}},
+        {"name": "decline"},
+    ]
+    rules = [{"name": "old", "when": "age > cap", "decision": "refer"}]
+    rules.append({"name": "fraud", "when": "fraud", "decision": "decline"})
+    ruled = scoresql.set_policy(card.score_only, {"bands": bands, "rules": rules}, ROWS)
+    rows = LATER.drop_columns("fraud")
+    result = scoresql.compare(ruled, ruled, rows, "bad", approval_rate=0.6)
+    assert caplog.text.count("do not count the rule 'fraud'") == 1
+    chosen = scoresql.cutoffs(ruled, rows, "bad", approval_rate=0.6).query("chosen").iloc[0]
+    shared = ["cutoff", "approval_rate", "referred_by_rules"]
+    assert result.performance[shared].iloc[0].tolist() == pytest.approx(chosen[shared].tolist())
+    assert result.swap_set.set_index("group")["share"]["declined by both"] > 0.1
+    with pytest.raises(OptionError, match="No cut-off approves 100.0%"):
+        scoresql.compare(ruled, ruled, rows, "bad", approval_rate=1)
+
+
+def test_a_cut_off_that_passes_a_band_names_it():
+    bands = [{"name": "approve", "from": 600}, {"name": "refer", "from": 550}, {"name": "decline"}]
+    with pytest.raises(OptionError, match="the band 'refer', which starts at 550. Choose a cut-off above"):
+        scoresql.set_cutoff(scoresql.set_policy(LOANS, {"bands": bands}), 540)

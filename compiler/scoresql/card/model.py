@@ -199,10 +199,9 @@ class Card(Frozen):
 
     @property
     def approval_edge(self) -> float | None:
-        """The lowest score that the bands approve. Where they have no decisions, it is the `decline_edge`."""
-        if not (self.policy and self.policy.decides):
-            return self.decline_edge
-        return next((band.lower for band in reversed(self.bands) if band.decision == "approve"), None)
+        """The lowest score that the bands approve. None if neither decisions nor names tell."""
+        approving = (self.policy.band_decisions or ()).count("approve") if self.policy else 0
+        return self.bands[approving - 1].lower if approving else None
 
     @property
     def gives_reasons(self) -> bool:

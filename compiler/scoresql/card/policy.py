@@ -107,6 +107,23 @@ class Policy(Frozen):
     def decides(self) -> bool:
         return bool(self.rules) or any(band.decision for band in self.bands)
 
+    @cached_property
+    def band_decisions(self) -> tuple[Decision, ...] | None:
+        """Each band's decision or, where none is given, what the names imply. None if they do not tell."""
+        if self.decides:
+            return tuple(band.decision for band in self.bands if band.decision)
+        names = [band.name.lower() for band in self.bands]
+        if "approve" in names[:-1]:
+            approving = names.index("approve") + 1
+        elif len(names) == 2 or names[1:2] in (["refer"], ["decline"]):
+            approving = 1
+        else:
+            return None
+        if "approve" in names[approving:] or {"refer", "decline"} & set(names[:approving]):
+            return None
+        declining = names.index("decline") if "decline" in names else len(names) - (names[-1] != "refer")
+        return tuple(DECISIONS[(n >= approving) + (n >= declining)] for n in range(len(names)))
+
     def groups(self, names: Collection[str]) -> tuple[list[str], list[str]]:
         """The decisions and the bands among these names. One that could be either is a decision."""
         decisions: list[str] = [name for name in names if self.decides and name in DECISIONS]

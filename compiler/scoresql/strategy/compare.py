@@ -1,5 +1,6 @@
 """Champion against challenger."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,18 +16,20 @@ from scoresql.codegen.writer import form
 from scoresql.data.dataset import Dataset, Needs, features_of
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
-from scoresql.errors import OptionError
+from scoresql.errors import OptionError, listing
 from scoresql.sample.counts import Counts, tally
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.inference import as_log_odds, inferred_bads, report_inference
 from scoresql.sample.rows import numbers, sql_sample
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import ClassWeights, delong_gini, interval_columns, separation
-from scoresql.support.progress import inform, step
+from scoresql.support.names import folded
+from scoresql.support.progress import inform, step, warn, without_repeats
 
 DEFAULT_APPROVAL_RATE = 0.8
 # A score column that ranks worse than this was almost surely given the wrong way round.
 _REVERSED_AUC = 0.45
+_SLACK = 1e-12
 TEST_COLUMNS = ["gini_gain", "gini_gain_low", "gini_gain_high", "p_value"]
 REFERRED, DECLINED = 1, 2
 RULED = "scoresql_ruled"
@@ -45,7 +48,7 @@ class Comparison:
     swap_set: pd.DataFrame | None = None
     """Swap-in is approved only by the challenger, and swap-out only by the champion.
 
-    Rows that the rules of both models stop have groups of their own.
+    Rows that reach either cut-off, but that the rules of both models stop, have groups of their own.
     """
 
     def __repr__(self) -> str:
@@ -102,8 +105,13 @@ def compare(
         raise OptionError(
             f"The approval rate is a share from 0 to 1, not {approval_rate:g}. Write 80% as 0.8."
         )
+    cutoff = approval_line(champion) if approval_rate is None else None
     with open_data(data, db, read) as dataset:
         definition = Definition(target, bad_value, good_value, weight, champion)
+        with without_repeats():
+            champion = with_readable_rules(champion, dataset)
+            if isinstance(challenger, Card):
+                challenger = with_readable_rules(challenger, dataset)
         first, second, ruled, counts, squares = _joint_counts(champion, challenger, dataset, definition)
     counts.check_both_classes(target)
     goods, bads, rows = counts.goods, counts.bads, counts.rows
@@ -112,13 +120,22 @@ def compare(
     report_inference([champion, rival or champion], counts)
     sign = -1 if higher_is_riskier else 1
 
-    cutoff, passing = approval_line(champion) if approval_rate is None else None, ruled == 0
+    passing = ruled == 0
+    most = passing @ rows / rows.sum()
+    if approval_rate is not None and approval_rate > most[0] + _SLACK:
+        raise unreachable(approval_rate, most[0], has_rules=True)
     if cutoff is None:
+        if approval_rate is None and most[0] + _SLACK < DEFAULT_APPROVAL_RATE:
+            inform(f"The champion's rules pass only {most[0]:.1%} of rows, so the swap set is taken there.")
         wanted = (approval_rate or DEFAULT_APPROVAL_RATE) * rows.sum()
         cutoff = _approving(first, rows * passing[0], wanted)[0]
     by_first = ((first >= cutoff) & passing[0]).astype(float)
     rival_cutoff, by_second = _approving(sign * second, rows * passing[1], float(rows @ by_first))
     by_second *= passing[1]
+    if rows @ by_first / rows.sum() > most[1] + _SLACK:
+        warn(
+            f"The challenger's rules pass only {most[1]:.1%} of rows, so it approves fewer than the champion."
+        )
 
     def rates(share: Floats) -> dict[str, float]:
         with np.errstate(invalid="ignore"):
@@ -148,9 +165,13 @@ def compare(
     performance.loc[1, TEST_COLUMNS] = [gain.value, *gain.interval(), gain.p_value]
     stopped = {}
     if any(card and card.policy and card.policy.rules for card in (champion, rival)):
+        # As in `cutoffs`, a rule stops only a row that its score would let through.
+        reaching = np.array([first >= cutoff, sign * second >= rival_cutoff])
         for level, decision in ((DECLINED, "declined"), (REFERRED, "referred")):
-            performance[f"{decision}_by_rules"] = (ruled == level) @ rows / rows.sum()
-            stopped[f"{decision} by rules"] = (ruled.min(axis=0) == level).astype(float)
+            performance[f"{decision}_by_rules"] = (reaching & (ruled == level)) @ rows / rows.sum()
+            stopped[f"{decision} by rules"] = (reaching.any(axis=0) & (ruled.min(axis=0) == level)).astype(
+                float
+            )
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
         remedy = (
             "Leave out --higher-is-riskier."
@@ -168,10 +189,15 @@ def compare(
 
 
 def approval_line(card: Card) -> float | None:
-    """The lowest score that the decisions approve or, where there are none, the band "approve"."""
-    if card.policy and card.policy.decides:
-        return card.approval_edge
-    return next((band.lower for band in card.bands if band.name == "approve"), None)
+    """The lowest score that the bands approve. None if they do not say which approve."""
+    return card.approval_edge
+
+
+def unreachable(approval_rate: float, most: float, has_rules: bool) -> OptionError:
+    return OptionError(
+        f"No cut-off approves {approval_rate:.1%}: only {most:.1%} of rows get a score"
+        f"{' and pass the rules' * has_rules}. Ask for less."
+    )
 
 
 def _separation(scores: Floats, goods: Floats, bads: Floats) -> dict[str, float]:
@@ -209,11 +235,40 @@ def with_rules_only(card: Card) -> Card:
     """The card with no policy, or with one whose only output says what the rules alone decide."""
     if not (card.policy and card.policy.rules):
         return card.score_only
-    bands = [band.replace(decision="approve") for band in card.bands]
+    bands = [band.replace(decision="approve") for band in _as_if_approved(card).bands]
     level = (
         f"CASE WHEN decision = 'decline' THEN {DECLINED} WHEN decision = 'refer' THEN {REFERRED} ELSE 0 END"
     )
     return card.replace(policy=card.policy.replace(bands=bands, outputs={RULED: level}))
+
+
+def with_readable_rules(card: Card, dataset: Dataset) -> Card:
+    """Past loans often lack a column that only a rule reads, such as the result of a fraud check."""
+    if not card.policy:
+        return card
+    rules, names, formulas = [], set(map(folded, dataset.names)), card.formulas
+    for rule, node in zip(card.policy.rules, formulas.rules, strict=True):
+        if absent := [name for name in formulas.scope.reads([node]).columns if folded(name) not in names]:
+            warn(f"The data lacks {listing(absent)}, so these figures do not count the rule {rule.name!r}.")
+        else:
+            rules.append(rule)
+    return card.replace(policy=card.policy.replace(rules=rules, outputs={})) if rules else card.score_only
+
+
+def _as_if_approved(card: Card) -> Card:
+    """The card whose last approving band takes every lower score, as it would under a lower cut-off.
+
+    A rule that reads the band then says of each row what it would say if the cut-off let that row in.
+    """
+    approving = sum(band.decision == "approve" for band in card.bands)
+    if not (card.policy and approving):
+        return card
+    floor = min([card.score_range[0], *(band.lower for band in card.bands if band.lower is not None)])
+    bands = [
+        band if n < approving - 1 or band.lower is None else band.replace(lower=math.floor(floor) - n)
+        for n, band in enumerate(card.bands)
+    ]
+    return card.replace(policy=card.policy.replace(bands=bands))
 
 
 def _joint_counts(champion: Card, challenger: Card | str, dataset: Dataset, definition: Definition) -> _Joint:

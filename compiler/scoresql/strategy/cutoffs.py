@@ -10,20 +10,26 @@ from scoresql.card import Card
 from scoresql.card.arguments import takes_card
 from scoresql.codegen.score_column import ScoreColumn
 from scoresql.codegen.scores import scores_sql
-from scoresql.data.dataset import Dataset
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
-from scoresql.errors import OptionError, listing
+from scoresql.errors import OptionError
 from scoresql.sample.column import column_sample
 from scoresql.sample.counts import ScoreCounts, tally
 from scoresql.sample.definition import Definition, TargetValues
 from scoresql.sample.inference import as_log_odds, inferred_bads, report_inference
 from scoresql.sample.rows import SqlSample, numbers, sql_sample
-from scoresql.strategy.compare import DECLINED, REFERRED, RULED, approval_line, with_rules_only
+from scoresql.strategy.compare import (
+    DECLINED,
+    REFERRED,
+    RULED,
+    approval_line,
+    unreachable,
+    with_readable_rules,
+    with_rules_only,
+)
 from scoresql.support.columns import Floats
 from scoresql.support.metrics import separation
-from scoresql.support.names import folded
-from scoresql.support.progress import step, warn
+from scoresql.support.progress import step
 
 _SLACK = 1e-12
 
@@ -54,7 +60,7 @@ def cutoffs(
     _check_aims(approval_rate, max_bad_rate, cost_ratio)
     with open_data(data, db, read) as dataset:
         definition = Definition(target, bad_value, good_value, weight, card)
-        counts, ruled = ruled_counts(sql_sample(_with_readable_rules(card, dataset), dataset, definition))
+        counts, ruled = ruled_counts(sql_sample(with_readable_rules(card, dataset), dataset, definition))
     scored = counts.scored()
     scored.check_both_classes(target)
     scored.check_direction()
@@ -70,7 +76,7 @@ def cutoffs(
 
 def ruled_counts(sample: SqlSample) -> tuple[ScoreCounts, Floats | None]:
     """The counts at each score and, if the card has rules, at each of their verdicts, which are given too."""
-    card = with_rules_only(_as_if_approved(sample.card))
+    card = with_rules_only(sample.card)
     if not card.policy:
         return sample.score_counts(), None
     step("Counting goods and bads at each score")
@@ -80,35 +86,6 @@ def ruled_counts(sample: SqlSample) -> tuple[ScoreCounts, Floats | None]:
     if unseen.any():
         sample.warn_of_unseen()
     return ScoreCounts(**vars(tally(np.arange(len(scores)), len(scores), bad, weights)), scores=scores), ruled
-
-
-def _with_readable_rules(card: Card, dataset: Dataset) -> Card:
-    """Past loans often lack a column that only a rule reads, such as the result of a fraud check."""
-    if not card.policy:
-        return card
-    rules, names, formulas = [], set(map(folded, dataset.names)), card.formulas
-    for rule, node in zip(card.policy.rules, formulas.rules, strict=True):
-        if absent := [name for name in formulas.scope.reads([node]).columns if folded(name) not in names]:
-            warn(f"The data lacks {listing(absent)}, so these figures do not count the rule {rule.name!r}.")
-        else:
-            rules.append(rule)
-    return card.replace(policy=card.policy.replace(rules=rules, outputs={})) if rules else card.score_only
-
-
-def _as_if_approved(card: Card) -> Card:
-    """The card whose last approving band takes every lower score, as it would under a lower cut-off.
-
-    A rule that reads the band then says of each row what it would say if the cut-off let that row in.
-    """
-    approving = sum(band.decision == "approve" for band in card.bands)
-    if not (card.policy and approving):
-        return card
-    floor = min([card.score_range[0], *(band.lower for band in card.bands if band.lower is not None)])
-    bands = [
-        band if n < approving - 1 or band.lower is None else band.replace(lower=math.floor(floor) - n)
-        for n, band in enumerate(card.bands)
-    ]
-    return card.replace(policy=card.policy.replace(bands=bands))
 
 
 def evaluate_cutoffs(
@@ -208,11 +185,7 @@ def _chosen(
     if approval_rate is not None:
         enough = table.index[table["approval_rate"] >= approval_rate - _SLACK]
         if enough.empty:
-            raise OptionError(
-                f"No cut-off approves {approval_rate:.1%}: "
-                f"only {table['approval_rate'].max():.1%} of rows get a score"
-                f"{' and pass the rules' * ('declined_by_rules' in table)}. Ask for less."
-            )
+            raise unreachable(approval_rate, table["approval_rate"].max(), "declined_by_rules" in table)
         return enough[0]
     if max_bad_rate is not None:
         safe = table.index[table["bad_rate"] <= max_bad_rate + _SLACK]

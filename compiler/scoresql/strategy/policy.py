@@ -136,6 +136,8 @@ def set_cutoff(
 
     The default band is the last that approves.
     """
+    if not math.isfinite(cutoff):
+        raise OptionError(f"A cut-off is a score, not {cutoff}.")
     decides = bool(card.policy and card.policy.decides)
     bands = card.bands or (
         Band(name=band or "approve", lower=0, decision="approve" if decides else None),
@@ -153,10 +155,7 @@ def set_cutoff(
         # In the bands' present order, so that a cut-off which passes a neighbour is an overlap.
         Policy(bands=tuple(moved))
     except ValidationError:
-        raise OptionError(
-            f"If {band!r} started at {cutoff:g}, it would overlap a neighbouring band. "
-            "Set all the bands with `scoresql policy` instead."
-        ) from None
+        raise _in_the_way(bands, movable.index(band), cutoff) from None
     policy = {
         "bands": [
             each.model_dump(exclude={"lower"}) | ({} if each.max_pd else {"from": each.lower})
@@ -164,6 +163,16 @@ def set_cutoff(
         ]
     }
     return set_policy(card, policy, data, weight=weight, db=db, read=read)
+
+
+def _in_the_way(bands: Sequence[Band], position: int, cutoff: float) -> OptionError:
+    band, is_falling = bands[position], cutoff < (bands[position].lower or 0)
+    other = bands[position + 1 if is_falling else position - 1]
+    return OptionError(
+        f"If {band.name!r} started at {cutoff:g}, it would overlap the band {other.name!r}, which starts at "
+        f"{other.lower:g}. Choose a cut-off {'above' if is_falling else 'below'} that, or first "
+        f"{'lower' if is_falling else 'raise'} or remove {other.name!r} with `scoresql policy`."
+    )
 
 
 def _column_types(dataset: Dataset) -> dict[str, tuple[Type, ...]]:

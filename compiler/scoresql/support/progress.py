@@ -37,3 +37,20 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         _notices.removeFilter(never)
+
+
+@contextmanager
+def without_repeats() -> Iterator[None]:
+    """Show each notice once, where several steps read the same data."""
+    seen = set[object]()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        was_seen = record.msg in seen
+        seen.add(record.msg)
+        return not was_seen
+
+    _notices.addFilter(is_new)
+    try:
+        yield
+    finally:
+        _notices.removeFilter(is_new)
