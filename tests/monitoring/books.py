@@ -9,7 +9,11 @@ import pyarrow as pa
 from scoresql.card import Band, Policy
 from tests.cards import card_of, ranges
 
-BANDS = [Band(name="A", lower=30), Band(name="B's {{", lower=20), Band(name="C")]
+BANDS = [
+    Band(name="A", lower=30, decision="approve"),
+    Band(name="B's {{", lower=20, decision="approve"),
+    Band(name="C", decision="decline"),
+]
 CARD = card_of(ranges("x", [1, 2, 3], [5, 15, 25, 35], unseen=None)).replace(
     base_points=0, policy=Policy(bands=BANDS)
 )
@@ -114,7 +118,11 @@ def vintages(accounts, history, rules, bands, every, months, as_of=None):
             "behaviour": then < rules.bad_dpd,
             "collection": 0 < then < rules.bad_dpd,
         }
-        if eligible[rules.kind] and later["n"].min() <= min(opened + rules.window, last):
+        if (
+            eligible[rules.kind]
+            and opened + 1 >= first
+            and later["n"].min() <= min(opened + rules.window, last)
+        ):
             went_bad = later["n"][later["dpd"] >= rules.bad_dpd].min() - opened
             cohorts.setdefault(start_of(opened, every), []).append((band, opened, went_bad))
     table = {}

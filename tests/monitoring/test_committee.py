@@ -276,7 +276,7 @@ def test_a_column_of_a_cards_scores_has_the_cards_cutoffs(weight):
     rows = decided(1, 400).to_pandas()
     rows["s"] = scoresql.score(CARD, rows)["score"]
     options = {"cost_ratio": 1.5, "weight": weight}
-    expected = scoresql.cutoffs(CARD, rows, "bad", **options)
+    expected = scoresql.cutoffs(CARD.score_only, rows, "bad", **options)
     pd.testing.assert_frame_equal(
         scoresql.evaluate_cutoffs(rows, "s", "bad", **options), expected, check_dtype=False
     )
@@ -320,3 +320,43 @@ def test_cutoffs_of_a_continuous_pd_are_exact_at_each_thousandth(caplog):
 def test_wrong_options(call, message):
     with pytest.raises((OptionError, CardError), match=message):
         call()
+
+
+def test_accounts_that_opened_before_the_history_are_left_out(caplog):
+    caplog.set_level(logging.INFO)
+    accounts = pd.DataFrame({"id": [1, 2, 3], "opened": pd.to_datetime(["2023-01", "2023-05", "2023-06"])})
+    months = pd.DataFrame({"month": pd.date_range("2023-06", periods=6, freq="MS"), "dpd": 0})
+    found = scoresql.vintages(
+        accounts, accounts[["id"]].merge(months, how="cross"), LabelRules(key="id", date="opened")
+    )
+    assert set(found["cohort"].dt.month) == {5, 6} and "before the history starts" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("names", "decisions"),
+    [
+        ("approve review decline hard", "approve refer decline decline"),
+        ("prime approve refer rest", "approve approve refer decline"),
+        ("A refer decline hard", "approve refer decline decline"),
+        ("A B review decline", None),
+    ],
+)
+def test_bands_with_no_decisions_go_by_their_names(names, decisions):
+    bands = [{"name": name, "from": n} for name, n in zip(names.split(), [30, 20, 10, None], strict=True)]
+    card, data = scoresql.set_policy(CARD, {"bands": bands}), decided(0)
+    if not decisions:
+        with pytest.raises(CardError, match="Cannot tell which of the bands"):
+            scoresql.overrides(card, data, "decision")
+        return
+    decision_of = dict(zip(names.split(), decisions.split(), strict=True))
+    expected = scoresql.score(card, data)["band"].map(decision_of).fillna("refer").value_counts()
+    found = scoresql.overrides(card, data, "decision").groupby("card_decision")["row_count"].sum()
+    assert found.to_dict() == expected.to_dict()
+    swaps = scoresql.compare(card, card, data, "bad").swap_set
+    assert swaps["row_count"][:3:2].sum() == pytest.approx(expected["approve"])
+
+
+def test_a_notice_is_given_once_for_all_the_tables(caplog):
+    caplog.set_level(logging.INFO)
+    scoresql.run_checks(with_baseline(CARD, decided(0)), decided(0), bins=True, target="bad")
+    assert caplog.text.count("rows have no outcome") == 1

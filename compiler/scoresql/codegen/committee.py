@@ -208,14 +208,19 @@ def check_decides(card: Card) -> None:
             "The card makes no decisions, so nothing can override them. "
             "Give it a cut-off with `scoresql cutoffs -o`, or bands with `scoresql policy`."
         )
+    if card.policy and card.policy.band_decisions is None:
+        raise CardError(
+            f"Cannot tell which of the bands {listing([band.name for band in card.bands])} approve. "
+            "Give each a `decision` with `scoresql policy`."
+        )
 
 
 def _decision_number(card: Card, rows: Relation) -> Sql:
-    if card.policy and card.policy.decides:
+    assert card.policy
+    if card.policy.decides:
         arms = [form("WHEN {0} THEN {1}", rows.writer.text(each), n) for n, each in enumerate(DECISIONS)]
         return form("CASE {0} {1} END", result(rows, "decision"), joined(arms, " "))
-    # With bands alone, the bottom one declines. A row with no score is referred, as under any policy.
-    bands = [DECISIONS.index("refer" if band.name == "refer" else "approve") for band in card.bands[:-1]]
-    numbers = [*bands, DECISIONS.index("decline"), DECISIONS.index("refer")]
+    # A row with no score is referred, as under any policy.
+    numbers = [*map(DECISIONS.index, card.policy.band_decisions or ()), DECISIONS.index("refer")]
     arms = [form("WHEN {0} THEN {1}", band, number) for band, number in enumerate(numbers)]
     return form("CASE {0} {1} END", band_number(rows, card), joined(arms, " "))

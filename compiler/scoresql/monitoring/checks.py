@@ -16,7 +16,7 @@ from scoresql.monitoring.performance import performance
 from scoresql.monitoring.stability import monitor
 from scoresql.monitoring.stored import check_scores
 from scoresql.sample.definition import TargetValues
-from scoresql.support.progress import inform
+from scoresql.support.progress import inform, without_repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +91,21 @@ def run_checks(
     drift = partial(monitor, card, data, period, by, every=every, weight=weight, db=db, read=read)
     has_baseline = card.has_psi_baseline or baseline is not None or baseline_period
     tables = {}
-    if fail_if_shifted or (not bins and not bands and (has_baseline or not (target or stored))):
-        tables["stability"] = drift(explain=explain, baseline=baseline, baseline_period=baseline_period)
-    if bins:
-        measure_bins = partial(drift, bins=True, baseline=baseline, baseline_period=baseline_period)
-        tables["bins"] = measure_bins(target=target, bad_value=bad_value, good_value=good_value)
-    if target:
-        measure = partial(performance, card, data, target, period, by, every=every, db=db, read=read)
-        tables["bands" if bands else "performance"] = measure(
-            bands=bands, bad_value=bad_value, good_value=good_value, weight=weight
-        )
-    if stored is not None:
-        tables["stored"] = check_scores(
-            card, data, stored, period, by, every=every, scores=stored_in, key=key, db=db, read=read
-        )
+    with without_repeats():
+        if fail_if_shifted or (not bins and not bands and (has_baseline or not (target or stored))):
+            tables["stability"] = drift(explain=explain, baseline=baseline, baseline_period=baseline_period)
+        if bins:
+            measure_bins = partial(drift, bins=True, baseline=baseline, baseline_period=baseline_period)
+            tables["bins"] = measure_bins(target=target, bad_value=bad_value, good_value=good_value)
+        if target:
+            measure = partial(performance, card, data, target, period, by, every=every, db=db, read=read)
+            tables["bands" if bands else "performance"] = measure(
+                bands=bands, bad_value=bad_value, good_value=good_value, weight=weight
+            )
+        if stored is not None:
+            tables["stored"] = check_scores(
+                card, data, stored, period, by, every=every, scores=stored_in, key=key, db=db, read=read
+            )
     if latest:
         tables = {name: summary.latest(table) for name, table in tables.items()}
     problems = [*_shifts(summary.comparable(tables["stability"], card, by))] if fail_if_shifted else []

@@ -115,11 +115,15 @@ def _in_order(frame: pd.DataFrame, columns: list[str], names: Sequence[str]) -> 
 
 def _report_vintages(frame: pd.DataFrame, total: int, window: int) -> None:
     if frame.empty:
-        warn("No account has any history after its date. Check the keys and the dates.")
+        warn("No account has a history that starts at its date. Check the keys and the dates.")
         return
     followed = frame.drop_duplicates(curve_keys(frame))["accounts"].sum()
     if followed < total:
-        inform(f"{total - followed:,} of {total:,} accounts cannot be followed. `label --outcomes` says why.")
+        inform(
+            f"{total - followed:,} of {total:,} accounts cannot be followed. "
+            "Any that opened before the history starts are left out, since it holds only their survivors. "
+            "`label --outcomes` explains the others."
+        )
     inform(flattening_text(frame, window))
 
 

@@ -25,9 +25,10 @@ from scoresql.codegen.writer import Writer
 from scoresql.data.options import Db
 from scoresql.data.printed import Printing
 from scoresql.errors import OptionError
-from scoresql.monitoring.compiling import check_request, printed_grouping
+from scoresql.monitoring.compiling import check_request, printed_grouping, printed_sample
 from scoresql.sample.decisions import Decisions
 from scoresql.sample.definition import Definition, TargetValues
+from scoresql.sample.exclusions import without_outcomes
 from scoresql.sample.sql import with_sample
 
 
@@ -128,11 +129,13 @@ def overrides_sql(
     """One SELECT that gives what `overrides` does. `case` and `db` are as for `to_sql`."""
     check_request(period, every)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
-    columns = [decision, target, weight, *grouping.names]
-    relation = _table(Printing(Writer(dialect, case), {}, db), source, columns, card)
-    declined = Decisions(decision, approved_value, declined_value).declined(relation)
+    printing = Printing(Writer(dialect, case), {}, db)
     definition = Definition(target, bad_value, good_value, weight, card)
-    return str(overrides_query(card, with_sample(relation, definition), declined, grouping))
+    relation, flags = printed_sample(
+        card, printing, source, [decision, *grouping.names], definition, decides=True
+    )
+    declined = Decisions(decision, approved_value, declined_value).declined(relation)
+    return str(overrides_query(card, without_outcomes(relation, flags), declined, grouping))
 
 
 def evaluate_sql(

@@ -55,13 +55,13 @@ def monitor_sql(
     printing, definition = Printing(Writer(dialect, case), columns or {}, db), Definition(weight=weight)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     outcomes = Definition(target, bad_value, good_value, weight, card)
-    relation = without_outcomes(*_relation(card, printing, source, grouping.names, outcomes))
+    relation = without_outcomes(*printed_sample(card, printing, source, grouping.names, outcomes))
     other: Relation | str | None = baseline_period
     if baseline:
         shared = {name: own for name, own in printing.columns.items() if name != period or name == by}
-        other = _relation(card, replace(printing, columns=shared), baseline, [by] if by else [], definition)[
-            0
-        ]
+        other, _ = printed_sample(
+            card, replace(printing, columns=shared), baseline, [by] if by else [], definition
+        )
     return str(stability_sql(card, relation, grouping, bins=bins, explain=explain, baseline=other))
 
 
@@ -88,7 +88,7 @@ def performance_sql(
     printing = Printing(Writer(dialect, case), columns or {}, db)
     grouping = printed_grouping(card, source, Grouping(period, by, every or "month"), every, db)
     definition = Definition(target, bad_value, good_value, weight, card)
-    relation = without(*_relation(card, printing, source, grouping.names, definition))
+    relation = without(*printed_sample(card, printing, source, grouping.names, definition))
     return str((bands_sql if bands else separation_sql)(card, relation, grouping))
 
 
@@ -112,16 +112,25 @@ def label_sql(
     return str(sample_sql(rules, *tables, "outcomes" if outcomes else "sample"))
 
 
-def _relation(
-    card: Card, printing: Printing, table: str, groups: list[str], definition: Definition
+def printed_sample(
+    card: Card,
+    printing: Printing,
+    table: str,
+    groups: list[str],
+    definition: Definition,
+    decides: bool = False,
 ) -> tuple[Relation, list[Sql]]:
-    """The rows, and a flag for each exclusion that applies to their outcomes."""
+    """The rows, and a flag for each exclusion that applies to their outcomes.
+
+    The columns that only the card's policy needs are read if the query `decides`.
+    """
     exclusions = _exclusions(card, printing, table) if definition.target else []
     keep = [*groups, *filter(None, [definition.target, definition.weight])]
     keep += [column for each in exclusions for column in each.columns]
-    unread = card.needs.keys() - card.score_only.needs.keys() - set(keep)
+    used = card if decides else card.score_only
+    unread = card.needs.keys() - used.needs.keys() - set(keep)
     columns = {name: column for name, column in printing.columns.items() if name not in unread}
-    relation = replace(printing, columns=columns).relation(card.score_only, table, keep)
+    relation = replace(printing, columns=columns).relation(used, table, keep)
     return with_sample(relation, definition), [each.flag(relation) for each in exclusions]
 
 
