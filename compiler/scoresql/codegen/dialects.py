@@ -26,7 +26,6 @@ COLLATED = "CAST($value AS VARCHAR)"
 NORMALISED = f"TRIM(TRANSLATE($x, '{NORMALISED_FROM}', '{NORMALISED_TO}'), ' ')"
 """What `cells.normalised` makes of `COLLATED` text."""
 LOWERED = "LOWER(TRIM(REPLACE($x, CHR(160), ' '), ' '))"
-ROW_TEXT = "CAST($row AS TEXT)"
 UTC_TIME = "CAST($time AS TIMESTAMP)"
 """Any date or timestamp as a plain one. Engines would cast a zoned one in the session's zone, not in UTC."""
 PERIOD_STARTS = {
@@ -47,6 +46,7 @@ CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
 ITEM = "the item of $items at $position; NULL for 0 and NULL"
+ROW_HASH = "a hash of the $values, from 0 up to 2 to the 60; without one, training fetches every row"
 SHORT_DECIMAL = "$column with at most $places decimals, or else as the shortest decimal of its nearest double"
 
 
@@ -124,6 +124,8 @@ _DUCKDB = {
     SPELLING_POSITION: "LIST_POSITION([LOWER(URL_ENCODE(spelling)) FOR spelling IN [$items]], "
     "LOWER(URL_ENCODE(TRIM(REPLACE($x, CHR(160), ' '), ' '))))",
     ITEM: "[$items][$position]",
+    # Hashing again mixes the bits, which combining several values leaves related.
+    ROW_HASH: "CAST(HASH(HASH($values)) >> 4 AS BIGINT)",
     UTC_TIME: "CASE WHEN TYPEOF($time) = 'TIMESTAMP WITH TIME ZONE' "
     "THEN MAKE_TIMESTAMP(EPOCH_US(CAST($time AS TIMESTAMPTZ))) ELSE CAST($time AS TIMESTAMP) END",
 }
@@ -136,6 +138,7 @@ _POSTGRES = {
     # Under this collation LOWER changes only A to Z, and is faster than TRANSLATE.
     NORMALISED: "TRIM(LOWER(REPLACE($x, CHR(160), ' ')))",
     ITEM: "(ARRAY[$items])[$position]",
+    ROW_HASH: "(HASHINT8EXTENDED(HASH_RECORD_EXTENDED(ROW($values), 0), 0) & 1152921504606846975)",
     UTC_TIME: "CASE WHEN PG_TYPEOF($time) = CAST('timestamptz' AS REGTYPE) "
     "THEN CAST($time AS TIMESTAMPTZ) AT TIME ZONE 'UTC' ELSE CAST($time AS TIMESTAMP) END",
     # sqlglot's DIV and EXTRACT give a slow NUMERIC.
@@ -148,7 +151,7 @@ _POSTGRES = {
 _SNOWFLAKE = {
     IS_NUMBER: "$x <= CAST('inf' AS DOUBLE)",  # The only documented spelling.
     COLLATED: "COLLATE(CAST($value AS VARCHAR), '')",
-    ROW_TEXT: "TO_JSON(OBJECT_CONSTRUCT($row.*))",
+    ROW_HASH: "BITAND(HASH($values), 1152921504606846975)",
     # Division rounds to six decimals, so truncating could come out one too high.
     QUOTIENT: "CAST(($x - MOD($x, $y)) / $y AS BIGINT)",
     # DATEADD makes a timestamp of a date, and changes nothing else.
@@ -157,6 +160,7 @@ _SNOWFLAKE = {
     PERIOD_STARTS["week"]: "DATEADD(DAY, 1 - DAYOFWEEKISO($x), CAST($x AS DATE))",
 }
 _BIGQUERY = {
+    ROW_HASH: "(FARM_FINGERPRINT(TO_JSON_STRING(STRUCT($values))) >> 4)",
     COLLATED: "CAST(CAST(CAST($value AS STRING) AS BYTES) AS STRING)",  # Bytes have no collation.
     # JSON is the one form that every type of time has, and that writes a zoned one in UTC.
     UTC_TIME: "CAST(RTRIM(JSON_VALUE(TO_JSON_STRING($time)), 'Z') AS DATETIME)",
@@ -164,7 +168,7 @@ _BIGQUERY = {
 _SPARK = {
     # Bytes have no collation. Unlike COLLATE, this also runs before Spark 4.
     COLLATED: "CAST(CAST(CAST($value AS STRING) AS BINARY) AS STRING)",
-    ROW_TEXT: "TO_JSON(STRUCT($row.*))",
+    ROW_HASH: "SHIFTRIGHTUNSIGNED(XXHASH64($values), 4)",
     # FLOOR gives a BIGINT, which cannot hold every double.
     FLOOR: "CASE WHEN ABS($double) < 1e16 THEN CAST(FLOOR($double) AS DOUBLE) ELSE $double END",
     # A CASE would repeat its operand's code in every arm.
@@ -184,6 +188,7 @@ _REDSHIFT = {
     MONTHS_BEFORE: "DATEADD(MONTH, -$months, $x)",  # An interval of months cannot be applied to a column.
 }
 _TRINO = {
+    ROW_HASH: "BITWISE_RIGHT_SHIFT(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(FORMAT('%s', ROW($values))))), 4)",
     QUOTIENT: "$x / $y",
     # The optimiser goes over each cell of a VALUES many times, and over an array just once.
     CONSTANTS: "SELECT * FROM UNNEST(ARRAY[$rows]) AS listed ($names)",
@@ -205,6 +210,7 @@ _MYSQL = {
     ),
     LOWERED: "LOWER(TRIM(REPLACE($x, CHAR(0xC2A0 USING utf8mb4), ' ')))",
     ITEM: "ELT($position, $items)",
+    ROW_HASH: "CAST(CONV(LEFT(SHA2(JSON_ARRAY($values), 224), 15), 16, 10) AS SIGNED)",
     # Only JSON tells a TIMESTAMP, which has a zone, from a DATETIME.
     UTC_TIME: "CASE WHEN JSON_TYPE(JSON_EXTRACT(JSON_ARRAY($time), '$[0]')) = 'TIMESTAMP' "
     "THEN TIMESTAMP '1970-01-01 00:00:00' + INTERVAL UNIX_TIMESTAMP($time) SECOND "
@@ -221,6 +227,7 @@ _MYSQL = {
     ),
 }
 _SQLITE = {
+    ROW_HASH: "SCORESQL_HASH($values)",  # SQLite has none, so the connection is given this one.
     # Importing a CSV file stores a blank as '', which a cast would turn into 0.
     NUMBER: "CAST(NULLIF($column, '') AS REAL)",
     COLLATED: "CAST($value AS TEXT) COLLATE BINARY",
@@ -243,6 +250,7 @@ _SQLITE = {
     "DATE($x, 'start of month', '-$months months', '+1 month', '-1 day') || ' ' || TIME($x))",
 }
 _CLICKHOUSE = {
+    ROW_HASH: "toInt64(bitShiftRight(cityHash64(toString(tuple($values))), 4))",
     NUMBER: "IF(toTypeName($column) LIKE '%Decimal%', toFloat64(toString($column)), toFloat64($column))",
     # A positive constant is unsigned, so a wide one has no type in common with a negative.
     SIGNED: "toInt64($integer)",

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from decimal import Decimal
 from functools import cache, lru_cache, reduce
 from typing import Any, get_args
@@ -227,10 +228,6 @@ class Writer:
             return form("{0} IS NOT NULL", value)
         return self.transpiled(dialects.IS_NUMBER, x=value)
 
-    def row_text(self, alias: Sql) -> Sql:
-        """A whole row as text, to hash for sampling."""
-        return self.transpiled(dialects.ROW_TEXT, row=alias)
-
     def quotient(self, value: Sql, divisor: Sql | int) -> Sql:
         return self.transpiled(dialects.QUOTIENT, x=value, y=divisor)
 
@@ -240,6 +237,9 @@ class Writer:
     def double(self, value: float) -> Sql:
         """A constant of type double."""
         return self.cast(self.text(number_text(value)), "DOUBLE")
+
+    def timestamp(self, moment: datetime) -> Sql:
+        return self.cast(self.text(moment.isoformat(" ")), "TIMESTAMP")
 
     def number(self, value: float) -> Sql:
         """A constant to compare with a double, as people write it wherever that is exact."""

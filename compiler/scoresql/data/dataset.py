@@ -38,6 +38,18 @@ class Columns(NamedTuple):
     kept: dict[str, Column]
 
 
+class Subquery(NamedTuple):
+    """Some of a dataset's rows, with its columns as they are stored and with these `added` ones."""
+
+    sql: Sql
+    added: Sequence[Sql]
+
+
+class UnreadableCell(DataError):
+    column: str
+    cell: str
+
+
 def features_of(card: Card) -> dict[str, Need]:
     return {**card.needs}
 
@@ -89,6 +101,10 @@ class Dataset(ABC):
         )
         return list(engine.database.fetch(sql).columns)
 
+    def has_more_rows_than(self, count: int) -> bool:
+        name = next(filter(None, self.names))
+        return bool(self.query("SELECT COUNT(*) AS n FROM $rows AS src", name)[0][0].as_py() > count)
+
     def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
         """These columns in memory, as they are stored."""
         columns = joined(map(self._cell, stored))
@@ -129,7 +145,13 @@ class Dataset(ABC):
             columns[name] = result
         return columns
 
-    def relation(self, needs: Needs, keep: Iterable[str] = (), renamed: Renamed | None = None) -> Relation:
+    def relation(
+        self,
+        needs: Needs,
+        keep: Iterable[str] = (),
+        renamed: Renamed | None = None,
+        within: Subquery | None = None,
+    ) -> Relation:
         """The same for a query, converted by SQL. A column that is also kept stays as it is stored, too."""
         asked, writer = [*needs, *keep], self.engine.writer
         columns = {name: (renamed or {}).get(name, name) for name in asked}
@@ -137,7 +159,7 @@ class Dataset(ABC):
         stored = {name: own[column] for name, column in columns.items()}
         sql_names = {name: self.sql_names[each] for name, each in stored.items()}
         kinds = {name: self.type_of(each).kind for name, each in stored.items()}
-        rows = self.rows_sql({columns[n]: need for n, need in needs.items()}, own.values())
+        rows, added = within or (self.rows_sql({columns[n]: needs[n] for n in needs}, own.values()), ())
         converted: dict[str, str] = {}
         if converters := self.conversions(needs, renamed):
             uses = Counter(stored[name] for name in asked)
@@ -148,10 +170,10 @@ class Dataset(ABC):
                 converted[name] = sql_names[name] if alone else aliases.new(f"read_{len(converted)}")[1:-1]
                 selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
                 kinds[name] = conversion.kind
-            select_list = joined(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items())
+            items = [*(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items()), *added]
             # A conversion must not be repeated wherever its column is used.
-            select = form("SELECT {0} FROM {1} AS src", select_list, rows)
-            rows = form("({0}\n)", writer.once(select, len(selected)))
+            select = form("SELECT {0} FROM {1} AS src", joined(items), rows)
+            rows = form("({0}\n)", writer.once(select, len(items)))
         places = {name: n for name, each in stored.items() if (n := self.type_of(each).places) is not None}
         return Relation(writer, rows, sql_names, converted, kinds, places, self.hides_nan)
 
@@ -171,9 +193,11 @@ class Dataset(ABC):
         return conversion.sql(Cell(self.engine.writer, self._cell(stored), complaint))
 
     def _unreadable(self, name: str, conversion: Conversion, cell: str) -> DataError:
-        return DataError(
+        error = UnreadableCell(
             f"Column {name!r} of {self.title} has {self.place(name, cell)}, {conversion.problem(cell)}"
         )
+        error.column, error.cell = name, cell
+        return error
 
     def place(self, name: str, cell: str) -> str:
         """A cell and its row, as a phrase for a message."""

@@ -163,6 +163,11 @@ class Delimited(Dataset):
     def type_of(self, stored: str) -> ColumnType:
         return ColumnType("text", "text")
 
+    def has_more_rows_than(self, count: int) -> bool:
+        # Counting reads the files, and a cell takes at least a byte.
+        size = sum(file.path.stat().st_size for file in self.files)
+        return size > count * len(self.names) and super().has_more_rows_than(count)
+
     def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
         if most is None:
             return super().cells(stored, needs)

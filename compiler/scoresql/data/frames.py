@@ -61,6 +61,9 @@ class Frame(Dataset):
         column = self._columns[stored]
         return ColumnType(_kind(column), str(column.type)[:60])
 
+    def has_more_rows_than(self, count: int) -> bool:
+        return len(self.data) > count
+
     def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
         return [self._columns[name][:most] for name in stored]
 

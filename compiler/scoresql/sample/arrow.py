@@ -28,7 +28,11 @@ def read_target(column: Column, definition: Definition) -> tuple[Floats, dict[Va
     rows = np.array(list(map(outcomes.get, values)), float)[
         pc.index_in(column, counts.field("values")).to_numpy()
     ]
-    return rows, dict(zip(_typed(list(outcomes)), outcomes.values(), strict=True))
+    return rows, typed_outcomes(outcomes)
+
+
+def typed_outcomes(outcomes: dict[Value, bool]) -> dict[Value, bool]:
+    return dict(zip(_typed(list(outcomes)), outcomes.values(), strict=True))
 
 
 def _typed(values: list[Value]) -> list[Value]:

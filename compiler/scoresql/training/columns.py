@@ -37,13 +37,22 @@ def _stored_type(kind: Kind) -> Type | None:
 
 
 def typed_columns(
-    dataset: Dataset, spec: Spec, cells: Mapping[str, Column], expressions: Expressions, inputs: list[str]
+    dataset: Dataset,
+    spec: Spec,
+    cells: Mapping[str, Column],
+    expressions: Expressions,
+    inputs: list[str],
+    strays: Mapping[str, str] | None = None,
 ) -> Typed:
-    """`cells` as their types. A column has one type, so what the expressions need of their `inputs` wins."""
+    """`cells` as their types. A column has one type, so what the expressions need of their `inputs` wins.
+
+    `strays` are words that were found in columns of numbers, in rows that `cells` lack.
+    """
     kinds, columns = {name: dataset.type_of(name).kind for name in cells}, dict(cells)
     declared = {name: _declared(name, spec) for name in cells}
     texts = [name for name in cells if kinds[name] == "text"]
     verdicts = classify({name: cells[name] for name in texts if not declared[name]})
+    verdicts |= {name: Verdict("text", word) for name, word in (strays or {}).items()}
     verdicts |= {name: Verdict(content) for name in texts if (content := declared[name])}
     found = {name: verdicts[name].content if name in texts else _stored_type(kinds[name]) for name in cells}
     checked = expressions.checked(

@@ -1,5 +1,7 @@
 """Setting rows aside for validation, at random or out of time."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,28 +10,38 @@ from numpy.typing import NDArray
 from scoresql.errors import DataError, OptionError, rows_text
 from scoresql.sample.picking import Keys, pick
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
-from scoresql.training.reading import Fetched
 from scoresql.training.spec import Holdout
 
 
-def held_out(rules: Holdout, fetched: Fetched, used: NDArray[np.bool_], keys: Keys) -> NDArray[np.bool_]:
+def held_out(
+    rules: Holdout, columns: Mapping[str, Column], bad: Floats, used: NDArray[np.bool_], keys: Keys
+) -> NDArray[np.bool_]:
     held = np.zeros(len(used), bool)
     if rules.column is None:
         for side in (0, 1):
-            held[pick(keys, used & (fetched.bad == side), rules.share or 0)] = True
+            held[pick(keys, used & (bad == side), rules.share or 0)] = True
         return held
-    column = fetched.columns[rules.column]
-    times = _times(column, rules.column)
+    times, start, _ = in_time(rules, columns[rules.column], used * 1.0)
     if blank := int((np.isnan(times) & used).sum()):
-        raise DataError(
-            f"Column {rules.column!r} is empty on {rows_text(blank)}. Give each a time, or remove it."
-        )
+        raise blank_times(rules.column, blank)
+    return times >= start
+
+
+def in_time(rules: Holdout, column: Column, rows: Floats) -> tuple[Floats, float, bool]:
+    """Each time, the holdout's first, and whether they are plain numbers. Each stands for so many `rows`."""
+    times, numeric = _times(column, str(rules.column)), value_type(column) in ("number", "boolean")
     if rules.share is None:
-        return times >= _start(rules, value_type(column) in ("number", "boolean"))
+        return times, _start(rules, numeric), numeric
     # One period is never split between the samples.
-    periods, rows = np.unique(times[used], return_counts=True)
-    from_here = np.cumsum(rows[::-1])[::-1] / rows.sum()
-    return times >= float(periods[np.abs(from_here - rules.share).argmin()])
+    filled = (rows > 0) & ~np.isnan(times)
+    periods, places = np.unique(times[filled], return_inverse=True)
+    from_here = np.cumsum(np.bincount(places, rows[filled])[::-1])[::-1] / max(rows.sum(), 1)
+    start = periods[np.abs(from_here - rules.share).argmin()] if len(periods) else 0
+    return times, float(start), numeric
+
+
+def blank_times(name: str, rows: int) -> DataError:
+    return DataError(f"Column {name!r} is empty on {rows_text(rows)}. Give each a time, or remove it.")
 
 
 def _times(column: Column, name: str) -> Floats:

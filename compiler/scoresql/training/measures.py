@@ -18,6 +18,8 @@ from scoresql.scoring.batch import Units, total_units
 from scoresql.scoring.bins import Indexes
 from scoresql.support.metrics import separation
 from scoresql.training.fit.rejects import effect
+from scoresql.training.large.census import Role
+from scoresql.training.large.population import Tally
 from scoresql.training.outcomes import Outcomes, card_count, concatenated, pooled
 from scoresql.training.spec import Rejects
 
@@ -41,11 +43,16 @@ class _Scores(NamedTuple):
 
 def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | None]:
     """That of the parts together, in development and on the holdout, if it has goods and bads."""
-    development = _performance(_development_scores(parts), pooled([p.developed.sample.known for p in parts]))
+    if counted := _counted(parts):
+        development, holdout = (_exact_performance(*counted, role) for role in (Role.GOOD, Role.HELD_GOOD))
+    else:
+        known = pooled([part.developed.sample.known for part in parts])
+        development = _performance(_development_scores(parts), known)
+        scores = _scores([(part.card, part.holdout_indexes) for part in parts])
+        holdout = _performance(scores, pooled([part.holdout for part in parts]))
     if development is None:
         raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
-    scores = _scores([(part.card, part.holdout_indexes) for part in parts])
-    return development, _performance(scores, pooled([part.holdout for part in parts]))
+    return development, holdout
 
 
 def measured(
@@ -63,7 +70,32 @@ def measured(
         shifts = concatenated([part.developed.shifts for part in parts])
         record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
         record = _with_calibration(record, card, scores, known, fitted)
+    # Reweighting changes the weight of each accept, which only the sample's rows have been given.
+    if (counted := _counted(parts)) and not (rules and rules.method == "reweighting"):
+        return record, _exact_baseline(card, *counted)
     return record, baseline_from_units(card, *scores, fitted.weights)
+
+
+def _counted(parts: Sequence[Scored]) -> tuple[_Scores, Tally] | None:
+    """The distinct scores of each part in turn, and all the rows at each, if the parts are samples."""
+    found = [each.scores(part.card) for part in parts if (each := part.developed.sample.population)]
+    if not found:
+        return None
+    units, unscored, tallies = zip(*found, strict=True)
+    return _Scores(concatenated(units), concatenated(unscored)), Tally(*np.concatenate(tallies, axis=2))
+
+
+def _exact_performance(scores: _Scores, tally: Tally, goods: Role) -> Performance | None:
+    classes = slice(goods, goods + 2)
+    found = _performance(scores, Outcomes(*tally.weights[classes]))
+    return found and found.replace(rows=int(tally.rows[classes, ~scores.unscored].sum()))
+
+
+def _exact_baseline(card: Card, scores: _Scores, tally: Tally) -> ScoreBaseline:
+    weights, squares = (each[: Role.HELD_GOOD].sum(axis=0) for each in (tally.weights, tally.squares))
+    units, unscored = (each[weights > 0] for each in scores)
+    baseline = baseline_from_units(card, units, unscored, weights[weights > 0])
+    return baseline.replace(sample_size=round(float(weights.sum() ** 2 / squares.sum()), 3))
 
 
 def _scores(parts: Sequence[tuple[Card, list[Indexes]]]) -> _Scores:

@@ -23,6 +23,8 @@ class Outcomes:
     """The observations that one unit of weight stands for. It sets standard errors and shrinkage."""
     observations: Floats | None = None
     """The applicants that were observed in each row, where sampling makes that differ from its weight."""
+    sampling_rates: tuple[float, float] | None = None
+    """In a sample of large data, its rows for each unit of weight among the goods and among the bads."""
 
     @cached_property
     def weights(self) -> Floats:
@@ -71,6 +73,8 @@ class Outcomes:
 
     def as_sampled(self) -> "Outcomes":
         """Each class weighted to the number of its observations, which undoes any sampling by outcome."""
+        if self.sampling_rates:
+            return self.scaled(*self.sampling_rates)
         if self.observations is None:
             return self
         shares = self.observations / self.weights.clip(1e-300)

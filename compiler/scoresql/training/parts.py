@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scoresql.data.dataset import UnreadableCell
 from scoresql.errors import DataError, rows_text
-from scoresql.scoring.binned import first_true
 from scoresql.training.crosses import cross_expression
 from scoresql.training.reading import Fetched
-from scoresql.training.sample import Rows, Sample, Split
+from scoresql.training.sample import Rows, Sample, Split, segment_places
 from scoresql.training.spec import Spec
 
 
@@ -27,7 +27,7 @@ class Part(NamedTuple):
         try:
             yield
         except DataError as error:
-            if self.segment is None:
+            if self.segment is None or isinstance(error, UnreadableCell):
                 raise
             raise DataError(f"In the segment {self.segment!r}: {error}") from None
 
@@ -44,9 +44,7 @@ def segment_parts(whole: Part, fetched: Fetched, split: Split) -> list[Part]:
     """A part for each segment, or else the whole."""
     if not (segments := whole.spec.segments):
         return [whole]
-    evaluator = fetched.checked.evaluator(fetched.columns)
-    places = first_true([evaluator.truth(each).true for each in fetched.checked.conditions], len(split.bad))
-    parts = []
+    places, parts = segment_places(fetched), []
     for place, (segment, spec) in enumerate(zip(segments, whole.spec.parts, strict=True)):
         rows = split.development & (places == place)
         if not (count := int(np.count_nonzero(rows))):
@@ -59,6 +57,6 @@ def segment_parts(whole: Part, fetched: Fetched, split: Split) -> list[Part]:
                 f"The segment {segment.name!r} has no {word} among its {rows_text(count)} for development, "
                 "so no card can be fitted to it. Join it to another, or exclude its rows."
             )
-        sample = split.sample(fetched, rows).deriving(whole.sample.derived)
+        sample = split.sample(fetched, rows, place).deriving(whole.sample.derived)
         parts.append(Part(segment.name, spec, sample, split.holdout & (places == place)))
     return parts

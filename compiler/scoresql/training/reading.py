@@ -2,33 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from scoresql.card import Value
 from scoresql.card.expressions.scope import ANY_TYPE
 from scoresql.card.expressions.tree import Expression, Type
 from scoresql.card.record import Dropped
-from scoresql.codegen.writer import joined, render
-from scoresql.data.dataset import Dataset
-from scoresql.data.tables import Table
-from scoresql.errors import DataError, OptionError, listing, rows_text
+from scoresql.data.dataset import Dataset, UnreadableCell
+from scoresql.errors import DataError, OptionError
 from scoresql.sample.arrow import read_target
-from scoresql.sample.definition import Definition, plain_value
-from scoresql.sample.rows import check_sample
-from scoresql.sample.sql import target_text
-from scoresql.support.cells import MISSING_WORDS, Percent
+from scoresql.sample.definition import Definition
+from scoresql.support.cells import Percent
 from scoresql.support.columns import Column, Floats
 from scoresql.support.kinds import DATE_KINDS
-from scoresql.support.progress import inform, step
+from scoresql.support.progress import step
 from scoresql.training.columns import typed_columns, unread
 from scoresql.training.derived import Checked, Expressions, type_of
+from scoresql.training.large.census import SEGMENT, Census, Role, take_census, without
+from scoresql.training.large.drawing import Drawn, draw, sample_size
+from scoresql.training.large.rows import Rows
 from scoresql.training.names import stored_names, with_stored_names
 from scoresql.training.spec import Spec
+from scoresql.training.target import none_left, settled_values, unnamed_values
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,93 @@ class Fetched:
     unnamed: NDArray[np.bool_]
     """The rows whose target is a value that is neither good nor bad, such as that of an open loan."""
     good_values: list[Value]
-    goods_share: float
-    """The share of the goods that came back from a database."""
-    unfetched_goods: int
     percentages: dict[str, Percent | None]
     unusable: dict[str, Dropped]
     """Both are as in `Typed`."""
+    large: "Large | None" = None
+    """What is known of all the rows, if those above are only a sample."""
+
+
+@dataclass(frozen=True)
+class Large:
+    census: Census
+    drawn: Drawn
+    reading: "_Reading"
+    strays: Mapping[str, str]
+
+    def with_stray(self, error: UnreadableCell) -> Fetched:
+        """The same sample, now that counting has met a word in what seemed to be a column of numbers."""
+        if error.column in self.strays or self.reading.dataset.type_of(error.column).kind != "text":
+            raise error
+        return replace(self, strays={**self.strays, error.column: error.cell}).fetched()
+
+    def fetched(self) -> Fetched:
+        census, roles = self.census, self.drawn.strata % len(Role)
+        target = _Target(np.where(roles == Role.REJECT, np.nan, roles), census.bad_value, census.good_values)
+        fetched = self.reading.typed(self.drawn.cells, target, census.waterfall.excluded, self.strays)
+        return replace(fetched, large=self)
+
+
+class _Target(NamedTuple):
+    bad: Floats
+    bad_value: Value | list[Value]
+    good_values: list[Value]
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """Which columns are to be read, and what for."""
+
+    dataset: Dataset
+    spec: Spec
+    names: list[str]
+    used: list[str]
+    inputs: list[str]
+    exclusions: list[tuple[Expressions, list[str]]]
+    """Each with the columns that it reads."""
+
+    @cached_property
+    def read(self) -> list[str]:
+        kinds = {name: self.dataset.type_of(name).kind for name in self.used}
+        read = [
+            name for name in kinds if name in self.spec.roles or kinds[name] not in (*DATE_KINDS, "other")
+        ]
+        return list(dict.fromkeys([*read, *self.inputs]))
+
+    @property
+    def wanted(self) -> list[str]:
+        excluding = (name for _, inputs in self.exclusions for name in inputs)
+        return list(dict.fromkeys([*self.read, *excluding, str(self.spec.target)]))
+
+    def typed(
+        self,
+        cells: Mapping[str, Column],
+        target: _Target,
+        excluded: dict[str, int],
+        strays: Mapping[str, str],
+    ) -> Fetched:
+        dataset, spec, read = self.dataset, self.spec, {name: cells[name] for name in self.read}
+        typed = typed_columns(dataset, spec, read, _expressions(spec), self.inputs, strays)
+        stored = {name: dataset.type_of(name) for name in self.used if name not in read}
+        columns = typed.columns | {
+            name: unread(len(target.bad), None if each.kind in DATE_KINDS else each.name)
+            for name, each in stored.items()
+        }
+        # How an unread column is stored is left out, or a CSV file would give another record than a table.
+        types = {name: type_of(columns[name]) if name in columns else None for name in dataset.names if name}
+        return Fetched(
+            spec=spec.replace(bad_value=target.bad_value),
+            names=self.names,
+            columns=columns,
+            types=types | dict.fromkeys(typed.unusable.keys() - self.inputs),
+            checked=typed.checked,
+            excluded=excluded,
+            bad=target.bad,
+            unnamed=unnamed_values(cells[str(spec.target)], target.bad),
+            good_values=target.good_values,
+            percentages=typed.percentages,
+            unusable=typed.unusable,
+        )
 
 
 def rows_of(columns: Mapping[str, Column], rows: NDArray[np.bool_]) -> dict[str, Column]:
@@ -68,67 +150,56 @@ def rows_of(columns: Mapping[str, Column], rows: NDArray[np.bool_]) -> dict[str,
 def fetch(dataset: Dataset, spec: Spec, only: Sequence[str] = ()) -> Fetched:
     """`only` names the candidate features, if not every column is one."""
     spec = with_stored_names(dataset, spec)
-    definition, target = Definition(spec.target, spec.bad_value, spec.good_value), str(spec.target)
-    every = [name for name in dataset.names if name]
-    others = [name for name in every if name != target]
+    others = [name for name in dataset.names if name and name != spec.target]
     names = list(dict.fromkeys(stored_names(dataset, spec, only).values()))
     names = names or [*others, *spec.derived, *spec.crosses]
-    expressions, exclusions = _expressions(spec), _exclusions(spec)
-    inputs, exclusion_inputs = _inputs(dataset, spec, expressions, exclusions)
-    # Exclusions are counted in memory, so they need every row.
-    in_database = isinstance(dataset, Table) and dataset.engine.database.hashes_rows and not exclusions
-    share = (in_database and spec.sample.goods_share) or 1.0
-    used = _used(others, names, spec, share)
-    goods = 0
-    if isinstance(dataset, Table) and share < 1:
-        dataset, goods = _with_fewer_goods(dataset, definition, spec)
+    exclusions = _exclusions(spec)
+    inputs, reads = _inputs(dataset, spec, _expressions(spec), exclusions)
+    # A random choice of rows reads their content, and must not shift when a feature is left out.
+    every, chosen = _used(others, None, spec), _used(others, names, spec)
+    reading = _Reading(dataset, spec, names, every, inputs, list(zip(exclusions, reads, strict=True)))
+    if size := sample_size(dataset, spec, len({*every, *inputs}) + 1):
+        return _sampled(replace(reading, used=chosen), Rows.of(dataset, reading.wanted), size)
+    random = (spec.holdout and not spec.holdout.column) or (spec.sample.goods_share or 1) < 1
+    return _whole(reading if random else replace(reading, used=chosen))
+
+
+def _whole(reading: _Reading) -> Fetched:
     step("Reading the data")
-    kinds = {name: dataset.type_of(name).kind for name in used}
-    read = [name for name in used if name in spec.roles or kinds[name] not in (*DATE_KINDS, "other")]
-    read = list(dict.fromkeys([*read, *inputs]))
-    wanted = list(dict.fromkeys([*read, *chain(*exclusion_inputs), target]))
+    dataset, spec, wanted = reading.dataset, reading.spec, reading.wanted
+    target = str(spec.target)
     cells = dict(zip(wanted, dataset.cells(wanted, dict.fromkeys(wanted, "stored")), strict=True))
     if not len(cells[target]):
         raise DataError("The data has no rows. Check the file or the table.")
     excluded = {}
-    for name, exclusion, reads in zip(spec.exclusions, exclusions, exclusion_inputs, strict=True):
-        cells, excluded[name] = _without(dataset, cells, exclusion, reads)
-
-    typed = typed_columns(dataset, spec, {name: cells[name] for name in read}, expressions, inputs)
-    bad, bad_value, good_values = _read_target(cells[target], definition)
-    columns = typed.columns | {
-        name: unread(len(bad), None if kinds[name] in DATE_KINDS else dataset.type_of(name).name)
-        for name in used
-        if name not in read
-    }
-    # How an unread column is stored is left out, or a CSV file would give another record than a table does.
-    types = {name: type_of(columns[name]) if name in columns else None for name in every}
-    return Fetched(
-        spec=spec.replace(bad_value=bad_value),
-        names=names,
-        columns=columns,
-        types=types | dict.fromkeys(typed.unusable.keys() - inputs),
-        checked=typed.checked,
-        excluded=excluded,
-        bad=bad,
-        unnamed=_unnamed(cells[target], bad),
-        good_values=good_values,
-        goods_share=share,
-        unfetched_goods=goods and goods - int((bad == 0).sum()),
-        percentages=typed.percentages,
-        unusable=typed.unusable,
-    )
+    for name, exclusion in zip(spec.exclusions, reading.exclusions, strict=True):
+        cells, excluded[name] = _without(dataset, cells, *exclusion)
+    bad, outcomes = read_target(cells[target], Definition(target, spec.bad_value, spec.good_value))
+    return reading.typed(cells, _Target(bad, *settled_values(outcomes, target)), excluded, {})
 
 
-def _used(columns: list[str], wanted: list[str], spec: Spec, fetched_share: float) -> list[str]:
-    """The columns that have a role, or are candidates in some segment or in the single card."""
-    # A random choice of rows reads their content, and must not shift when a feature is left out.
-    random = (spec.holdout and not spec.holdout.column) or (spec.sample.goods_share or 1) < fetched_share
+def _sampled(reading: _Reading, rows: Rows, size: int) -> Fetched:
+    step("Counting goods and bads")
+    spec, excluded = reading.spec, {}
+    for name, exclusion in zip(spec.exclusions, reading.exclusions, strict=True):
+        rows, excluded[name] = without(rows, *exclusion)
+    segments = _expressions(spec)._replace(features=())
+    inputs = list(segments.checked(dict.fromkeys(rows.dataset.names, ANY_TYPE)).inputs)
+    census = take_census(rows.with_first_true(SEGMENT, rows.checked(spec, segments, inputs)), spec, excluded)
+    return Large(
+        census, draw(census, spec, list(dict.fromkeys([*reading.read, str(spec.target)])), size), reading, {}
+    ).fetched()
+
+
+def _used(columns: list[str], wanted: list[str] | None, spec: Spec) -> list[str]:
+    """The columns that have a role, or are candidates in some segment or in the single card.
+
+    Unless some are `wanted`, that includes those that a feature's own settings force out.
+    """
 
     def is_candidate(name: str, part: Spec) -> bool:
-        return not part.left_out(name) and (
-            random or (name in wanted and part.feature(name).use is not False)
-        )
+        is_wanted = wanted is None or (name in wanted and part.feature(name).use is not False)
+        return is_wanted and not part.left_out(name)
 
     parts = (spec, *spec.parts) if spec.segments else (spec,)
     return [name for name in columns if name in spec.roles or any(is_candidate(name, part) for part in parts)]
@@ -178,51 +249,5 @@ def _without(
     # Any column tells the evaluator the number of rows, should the condition read none.
     taken = typed.checked.evaluator(cells | typed.columns).truth(typed.checked.conditions[0]).true
     if taken.all():
-        raise DataError(
-            f"No row is left after {exclusion.conditions[0].title}, which takes {rows_text(len(taken))}. "
-            "An exclusion's condition says which rows to leave out, so check that it is not the reverse."
-        )
+        raise none_left(exclusion.conditions[0].title, len(taken))
     return rows_of(cells, ~taken), int(taken.sum())
-
-
-def _with_fewer_goods(table: Table, definition: Definition, spec: Spec) -> tuple[Table, int]:
-    """The table with a share of its goods, and the goods that it had."""
-    target, writer = str(spec.target), table.engine.writer
-    relation = table.relation({}, [target])
-    outcomes, rows = check_sample(table.engine.database, relation, definition)
-    goods, row = [text for text, bad in outcomes.items() if not bad], writer.quoted("scoresql_row")
-    if not goods:
-        return table, 0
-    sql = render(
-        "fewer_goods",
-        table=table.sql,
-        spelling=target_text(relation, target),
-        row=row,
-        whole_row=writer.row_text(row),
-        column=writer.quoted(target),
-        goods=joined(map(writer.text, goods)),
-        share=writer.number(spec.sample.goods_share or 1),
-        seed=writer.text(str(spec.sample.seed)),
-    )
-    return replace(table, sql=sql), sum(rows[text] for text in goods)
-
-
-def _unnamed(column: Column, bad: Floats) -> NDArray[np.bool_]:
-    unnamed = np.isnan(bad)
-    texts = column.filter(pa.array(unnamed)).cast(pa.string()).fill_null("")
-    empty = [text for text in texts.unique().to_pylist() if plain_value(text) in MISSING_WORDS]
-    unnamed[np.flatnonzero(unnamed)] = ~pc.is_in(texts, pa.array(empty, pa.string())).to_numpy()
-    return unnamed
-
-
-def _read_target(column: Column, definition: Definition) -> tuple[Floats, Value | list[Value], list[Value]]:
-    """Each row's outcome, the bad value or values, and the good ones."""
-    target = definition.target
-    rows, outcomes = read_target(column, definition)
-    bads, goods = (sorted(value for value in outcomes if outcomes[value] is side) for side in (True, False))
-    if not bads or not goods:
-        found = f"only the value {listing(bads or goods)}" if outcomes else "no values"
-        raise DataError(f"The target {target!r} has {found}. Training needs both good and bad outcomes.")
-    bads = list({plain_value(value): value for value in reversed(bads)}.values())[::-1]
-    inform(f"Taking {target} = {listing(bads)} as bad, and {listing(goods)} as good.")
-    return rows, bads if len(bads) > 1 else bads[0], goods

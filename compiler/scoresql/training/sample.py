@@ -12,12 +12,17 @@ from scoresql.card.record import Dropped, Oversampling, Waterfall
 from scoresql.errors import DataError
 from scoresql.sample.arrow import checked_weights
 from scoresql.sample.picking import content, pick, row_keys
-from scoresql.support.columns import Column, Floats, as_days, as_flags, as_numbers
+from scoresql.scoring.binned import first_true
+from scoresql.support.columns import Column, Floats, as_days, as_numbers
 from scoresql.support.progress import inform
 from scoresql.training.derived import Expressions, type_of
 from scoresql.training.holdout import held_out
-from scoresql.training.outcomes import Outcomes
-from scoresql.training.reading import Fetched, rows_of
+from scoresql.training.large.census import SEGMENT, Role
+from scoresql.training.large.population import Population, count_strata, with_holdout
+from scoresql.training.outcomes import Outcomes, sums
+from scoresql.training.reading import Fetched, Large, rows_of
+from scoresql.training.spec import Spec
+from scoresql.training.target import rejected_among
 
 _LEAST_PAIRS = 10  # A sample with this many rows alike but for the outcome would also repeat a whole row.
 
@@ -38,6 +43,8 @@ class Sample:
     """The expression of each derived feature among the columns."""
     sources: dict[str, list[str]] = field(default_factory=dict)
     """All that each derived feature reads."""
+    population: Population | None = None
+    """All the rows, where these are only a sample of them."""
 
     def deriving(self, texts: Mapping[str, str]) -> "Sample":
         """The sample with these derived features too."""
@@ -64,6 +71,7 @@ class Split:
     weights_are_counts: bool
     class_factors: tuple[float, float]
     waterfall: Waterfall
+    population: Population | None = None
 
     def lacks(self, rows: Rows) -> str | None:
         """The class of which these rows have none, if there is one."""
@@ -75,53 +83,25 @@ class Split:
         weights, bad = self.weights[rows], self.bad[rows]
         return Outcomes(*(weights * (bad == side) * factor for side, factor in enumerate(self.class_factors)))
 
-    def sample(self, fetched: Fetched, rows: Rows) -> Sample:
-        """These rows, which must have both goods and bads."""
+    def sample(self, fetched: Fetched, rows: Rows, segment: int | None = None) -> Sample:
+        """The development rows, or those of the segment at this position. They must have goods and bads."""
         weights, bad, rejected = self.weights[rows], self.bad[rows], self.rejected[rows]
         known, counts = Outcomes(weights * (bad == 0), weights * (bad == 1)), self.weights_are_counts
-        known = (known if counts else known.relative()).scaled(*self.class_factors)
-        if not counts or self.class_factors[0] != self.class_factors[1]:
+        population = self.population
+        known = (known if counts and not population else known.relative()).scaled(*self.class_factors)
+        if population:
+            goods, bads = (np.count_nonzero(side) / side.sum() for side in (known.goods, known.bads))
+            known = replace(known, sampling_rates=(goods, bads))
+            population = population if segment is None else population.segment(segment)
+        elif not counts or self.class_factors[0] != self.class_factors[1]:
             known = replace(known, observations=np.where(rejected, 0.0, weights if counts else weights > 0))
-        return Sample(rows_of(fetched.columns, rows), known, weights * rejected, counts, fetched.unusable)
+        columns = rows_of(fetched.columns, rows)
+        return Sample(columns, known, weights * rejected, counts, fetched.unusable, population=population)
 
 
 def split_sample(fetched: Fetched) -> Split:
-    spec, bad = fetched.spec, fetched.bad
-    rejected = _rejected(fetched)
-    if waiting := int((np.isnan(bad) & ~rejected).sum()):
-        state = "is empty" if spec.good_value is None else "is neither good nor bad"
-        inform(f"Leaving out {waiting:,} of {len(bad):,} rows, where the column {spec.target!r} {state}.")
-    weights = _weights(fetched, rejected)
-    counts = spec.sample.weights == "counts" or (
-        spec.sample.weights == "auto" and _are_counts(fetched, weights)
-    )
-    if spec.weight:
-        meaning = "counts of identical applicants" if counts else "sampling weights"
-        inform(f"Taking the weights in {spec.weight} as {meaning}.")
-
-    used, share = weights > 0, spec.sample.goods_share or 1.0
-    parts = (content(_without_date(name, fetched)) for name in sorted(fetched.columns))
-    thinning = share < fetched.goods_share
-    random = thinning or (spec.holdout and not spec.holdout.column)
-    keys = row_keys(chain([bad, weights], parts) if random else [], spec.sample.seed)
-    if thinning:
-        chosen = pick(keys, used & (bad == 0), share)
-        used &= bad != 0
-        used[chosen] = True
-    held = held_out(spec.holdout, fetched, used, keys) if spec.holdout else np.zeros(len(bad), bool)
-    known, unknown = ~np.isnan(bad), np.isnan(bad) & ~rejected
-    waterfall = Waterfall(
-        excluded=fetched.excluded,
-        indeterminate=int((unknown & fetched.unnamed).sum()),
-        no_outcome=int((unknown & ~fetched.unnamed).sum()),
-        rejects=int(rejected.sum()),
-        zero_weight=int((known & (weights == 0)).sum()),
-        unsampled_goods=fetched.unfetched_goods + int((known & (weights > 0) & ~used).sum()),
-        holdout=int((known & used & held).sum()),
-        development=int((known & used & ~held).sum()),
-    )
-    factors = _corrections(fetched, weights * used)
-    split = Split(used & ~held, used & held & known, rejected, bad, weights, counts, factors, waterfall)
+    spec = fetched.spec
+    split = _split_large(fetched, fetched.large) if fetched.large else _split_whole(fetched)
     samples = {"development": split.development} | ({"holdout": split.holdout} if spec.holdout else {})
     for title, rows in samples.items():
         if word := split.lacks(rows):
@@ -129,11 +109,98 @@ def split_sample(fetched: Fetched) -> Split:
                 f"The {title} sample has no {word} among its {rows.sum():,} rows. "
                 "Check the weights and the holdout, or use more data."
             )
-    if spec.rejects and not (split.development & rejected).any():
+    if spec.rejects and not (split.development & split.rejected).any():
         raise DataError(
             "Every reject falls in the holdout. Move its start, or remove [rejects] from the spec."
         )
     return split
+
+
+def _split_whole(fetched: Fetched) -> Split:
+    spec, bad = fetched.spec, fetched.bad
+    accepted = fetched.columns.get(spec.rejects.accepted or "") if spec.rejects else None
+    rejected = rejected_among(spec, bad, fetched.unnamed, accepted)
+    known, unknown = ~np.isnan(bad), np.isnan(bad) & ~rejected
+    _report_gaps(spec, int(unknown.sum()), len(bad))
+    weights = _weights(fetched, rejected)
+    counts = _taken_as_counts(fetched, weights)
+
+    used, share = weights > 0, spec.sample.goods_share or 1.0
+    parts = (content(_without_date(name, fetched)) for name in sorted(fetched.columns))
+    random = share < 1 or (spec.holdout and not spec.holdout.column)
+    keys = row_keys(chain([bad, weights], parts) if random else [], spec.sample.seed)
+    if share < 1:
+        chosen = pick(keys, used & (bad == 0), share)
+        used &= bad != 0
+        used[chosen] = True
+    held = held_out(spec.holdout, fetched.columns, bad, used, keys) if spec.holdout else np.zeros_like(used)
+    waterfall = Waterfall(
+        excluded=fetched.excluded,
+        indeterminate=int((unknown & fetched.unnamed).sum()),
+        no_outcome=int((unknown & ~fetched.unnamed).sum()),
+        rejects=int(rejected.sum()),
+        zero_weight=int((known & (weights == 0)).sum()),
+        unsampled_goods=int((known & (weights > 0) & ~used).sum()),
+        holdout=int((known & used & held).sum()),
+        development=int((known & used & ~held).sum()),
+    )
+    factors = _corrections(fetched, weights * used, 1 / share)
+    return Split(used & ~held, used & held & known, rejected, bad, weights, counts, factors, waterfall)
+
+
+def _split_large(fetched: Fetched, large: Large) -> Split:
+    """The sample is weighted back to the exact total of each segment's goods, bads and rejects."""
+    spec, bad, census, drawn = fetched.spec, fetched.bad, large.census, large.drawn
+    steps, rejected = census.waterfall, np.isnan(bad)
+    _report_gaps(spec, steps.indeterminate + steps.no_outcome, steps.rows - sum(steps.excluded.values()))
+    _report_weightless(spec, census.weightless_rejects)
+    counts = _taken_as_counts(fetched, drawn.weights)
+    # The sample has settled the types of the columns that the segments' conditions read.
+    rows, held = drawn.rows.with_first_true(SEGMENT, fetched.checked), np.zeros_like(rejected)
+    if spec.holdout:
+        rows, held = with_holdout(rows, spec.holdout, drawn, fetched.columns)
+    strata = count_strata(rows, spec) if spec.holdout or spec.segments else census.strata
+    own = segment_places(fetched) * len(Role) + drawn.strata % len(Role) + held * Role.HELD_GOOD
+    weights = drawn.weights / drawn.chances
+    weights *= strata.weights[own] / sums(own, weights)[own]
+    steps = steps.replace(
+        development=strata.rows_of(Role.GOOD, Role.BAD), holdout=strata.rows_of(Role.HELD_GOOD, Role.HELD_BAD)
+    )
+    inform(
+        f"Counting all {steps.development:,} development rows, and fitting to a sample of "
+        f"{(~held & ~rejected).sum():,} that has {(~held & (bad == 1)).sum():,} bads."
+    )
+    factors = _corrections(fetched, weights, 1)
+    population = Population(rows, bool(spec.weight), fetched.types, fetched.percentages, factors)
+    return Split(~held, held & ~rejected, rejected, bad, weights, counts, factors, steps, population)
+
+
+def segment_places(fetched: Fetched) -> NDArray[np.integer]:
+    """The position of each row's segment."""
+    evaluator = fetched.checked.evaluator(fetched.columns)
+    return first_true([evaluator.truth(each).true for each in fetched.checked.conditions], len(fetched.bad))
+
+
+def _report_gaps(spec: Spec, waiting: int, rows: int) -> None:
+    if waiting:
+        state = "is empty" if spec.good_value is None else "is neither good nor bad"
+        inform(f"Leaving out {waiting:,} of {rows:,} rows, where the column {spec.target!r} {state}.")
+
+
+def _report_weightless(spec: Spec, rejects: int) -> None:
+    if rejects:
+        inform(f"{rejects:,} rejects have no {spec.weight}, so each counts as one applicant.")
+
+
+def _taken_as_counts(fetched: Fetched, weights: Floats) -> bool:
+    spec = fetched.spec
+    counts = spec.sample.weights == "counts" or (
+        spec.sample.weights == "auto" and _are_counts(fetched, weights)
+    )
+    if spec.weight:
+        meaning = "counts of identical applicants" if counts else "sampling weights"
+        inform(f"Taking the weights in {spec.weight} as {meaning}.")
+    return counts
 
 
 def _without_date(name: str, fetched: Fetched) -> Column:
@@ -160,40 +227,19 @@ def _are_counts(fetched: Fetched, weights: Floats) -> bool:
     return bool(len(goods) + len(bads) == known.sum() and pairs >= min(_LEAST_PAIRS, known.sum() / 4))
 
 
-def _rejected(fetched: Fetched) -> Rows:
-    rules, unknown = fetched.spec.rejects, np.isnan(fetched.bad)
-    if rules is None:
-        return np.zeros(len(unknown), bool)
-    if rules.accepted:
-        accepted = as_flags(fetched.columns[rules.accepted], rules.accepted)
-        if not np.isin(accepted[unknown], (0, 1)).all():
-            raise DataError(f"Column {rules.accepted!r} must be true or false, or 1 or 0. Correct it.")
-        unknown &= accepted == 0
-    else:
-        unknown &= ~fetched.unnamed
-    if not unknown.any():
-        raise DataError(
-            "The data has no rejects to infer. Add them with an empty target, name a column that marks them "
-            "with accepted under [rejects], or remove [rejects]."
-        )
-    return unknown
-
-
 def _weights(fetched: Fetched, rejected: Rows) -> Floats:
     """Each row's weight, which is 0 if it has no outcome and is no reject."""
     used, name = rejected | ~np.isnan(fetched.bad), fetched.spec.weight
     if name is None:
         return used.astype(float)
     weights = np.where(used, as_numbers(fetched.columns[name], name), 0)
-    if lacking := int(np.isnan(weights[rejected]).sum()):
-        inform(f"{lacking:,} rejects have no {name}, so each counts as one applicant.")
+    _report_weightless(fetched.spec, int(np.isnan(weights[rejected]).sum()))
     return checked_weights(weights, name, needed=~rejected)
 
 
-def _corrections(fetched: Fetched, weights: Floats) -> tuple[float, float]:
-    """The factors that weight sampled goods and oversampled bads back."""
+def _corrections(fetched: Fetched, weights: Floats, factor: float) -> tuple[float, float]:
+    """The factors that weight oversampled bads back, given the `factor` that weights sampled goods back."""
     rules = fetched.spec.sample
-    factor = 1 / (rules.goods_share or 1)
     goods, bads = factor * weights[fetched.bad == 0].sum(), weights[fetched.bad == 1].sum()
     if rules.bad_rate is None or not goods or not bads:
         return factor, 1.0
@@ -211,14 +257,20 @@ def _class_factors(rate: float, true_rate: float) -> tuple[float, float]:
 def oversampling(fetched: Fetched) -> Oversampling | None:
     """What it takes to know this data again, and to weight it as training did."""
     spec, bad = fetched.spec, fetched.bad
-    if spec.sample.bad_rate is None or fetched.goods_share < 1:
+    if spec.sample.bad_rate is None:
         return None
-    weights = as_numbers(fetched.columns[spec.weight], spec.weight) if spec.weight else np.ones(len(bad))
-    rate = weights[bad == 1].sum() / weights[~np.isnan(bad)].sum()
+    if fetched.large:
+        census = fetched.large.census
+        rows, totals = census.classes, census.strata.weights.reshape(-1, len(Role)).sum(axis=0)
+        rate = totals[Role.BAD] / (totals[Role.GOOD] + totals[Role.BAD])
+    else:
+        weights = as_numbers(fetched.columns[spec.weight], spec.weight) if spec.weight else np.ones(len(bad))
+        rows = int((bad == 0).sum()), int((bad == 1).sum())
+        rate = weights[bad == 1].sum() / weights[~np.isnan(bad)].sum()
     goods_factor, bads_factor = _class_factors(rate, spec.sample.bad_rate)
     return Oversampling(
-        goods=int((bad == 0).sum()),
-        bads=int((bad == 1).sum()),
+        goods=rows[0],
+        bads=rows[1],
         goods_factor=float(f"{goods_factor:.9g}"),
         bads_factor=float(f"{bads_factor:.9g}"),
     )

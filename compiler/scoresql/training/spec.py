@@ -141,6 +141,8 @@ class SampleSpec(Section):
     """The true bad rate, to which an oversampled set is weighted back."""
     goods_share: Annotated[Number, Field(ge=0.0001, le=1)] | None = None
     """The share of goods to fetch."""
+    max_rows: Annotated[Whole, Field(ge=1_000)] | None = None
+    """Data with more rows is counted where it is, and about this many are sampled for the fit."""
     seed: Annotated[Whole, Field(ge=0, lt=2**31)] = 0
 
 

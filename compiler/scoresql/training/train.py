@@ -1,13 +1,15 @@
 """Training a card, and looking at its bins before any fit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from typing import TypeVar
 
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from scoresql.card import Card
 from scoresql.card.table import points_table
+from scoresql.data.dataset import UnreadableCell
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
 from scoresql.errors import DataError
@@ -16,6 +18,7 @@ from scoresql.support.names import as_names
 from scoresql.support.progress import inform, warn
 from scoresql.training.binning.coarse import univariate_classing
 from scoresql.training.binning.fine import screen
+from scoresql.training.binning.recount import recounted
 from scoresql.training.making import Fitted, holdout_gini, make_card
 from scoresql.training.notices import about_columns, no_features
 from scoresql.training.parts import Part, segment_parts, whole_sample
@@ -23,6 +26,7 @@ from scoresql.training.reading import Fetched, fetch
 from scoresql.training.sample import Split, split_sample
 from scoresql.training.spec import SpecLike, read_spec
 
+_Result = TypeVar("_Result")
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -48,7 +52,21 @@ def train(
         spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
     )
     with open_data(data, db, read) as source:
-        fetched = fetch(source, settings)
+        return _despite_strays(_card, fetch(source, settings))
+
+
+def _despite_strays(work: Callable[[Fetched], _Result], fetched: Fetched) -> _Result:
+    """Start again whenever counting large data meets a word in a column whose sample had only numbers."""
+    while True:
+        try:
+            return work(fetched)
+        except UnreadableCell as error:
+            if not fetched.large:
+                raise
+            fetched = fetched.large.with_stray(error)
+
+
+def _card(fetched: Fetched) -> Card:
     # The matrices are small. On a busy machine, BLAS threads that wait for each other are ten times slower.
     with _thread_pools().limit(limits=1, user_api="blas"):
         split = split_sample(fetched)
@@ -81,6 +99,8 @@ def _single_gini(whole: Part, fetched: Fetched, split: Split) -> float | None:
         return None
     try:
         return holdout_gini(_fit([whole], fetched)[0], fetched, split)
+    except UnreadableCell:
+        raise
     except DataError:
         # No column can be a feature, as when the segments' effects cancel out.
         return 0.0
@@ -108,7 +128,10 @@ def bins(
         spec, exclude, target=target, weight=weight, bad_value=bad_value, good_value=good_value
     )
     with open_data(data, db, read) as source:
-        fetched = fetch(source, settings, as_names(features))
+        return _despite_strays(_bins, fetch(source, settings, as_names(features)))
+
+
+def _bins(fetched: Fetched) -> pd.DataFrame:
     split = split_sample(fetched)
     tables = []
     for part in segment_parts(whole_sample(fetched, split), fetched, split):
@@ -121,7 +144,7 @@ def bins(
 
 def _bins_table(part: Part, names: list[str]) -> pd.DataFrame:
     screened = screen(part.sample, names, part.spec, part.sample.known)
-    binned = [univariate_classing(each.fine) for each in screened if each.fine]
+    binned = recounted([univariate_classing(each.fine) for each in screened if each.fine], part.sample)
     binned.sort(key=lambda each: -round(each.iv, 9))
     skipped = {each.name: each.dropped for each in screened if each.dropped and not each.fine}
     if not binned:

@@ -25,8 +25,6 @@ class Database(ABC):
     dialect: str
     reads_text = False
     """Whether it has the patterns and the strict casts that reading numbers from text takes."""
-    hashes_rows = True
-    """Whether it can hash a whole row, as drawing a sample in the database takes."""
 
     @abstractmethod
     def columns(self, relation: str) -> dict[str, ColumnType]:

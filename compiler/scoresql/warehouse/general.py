@@ -36,7 +36,6 @@ _MESSAGE_CHARACTERS = 500
 class General(Database):
     """Statements go to the driver with no parameters, so that % and : in them are only text."""
 
-    hashes_rows = False
     title: ClassVar[str]
     synonyms: ClassVar[Mapping[str, str]] = {}
     """The standard name of each type that the engine calls otherwise."""

@@ -1,5 +1,6 @@
 """SQLite, in which any column may hold values of any type."""
 
+import hashlib
 import math
 import pickle
 import re
@@ -37,13 +38,17 @@ _AS_ONE_TYPE = {
 }
 
 
+def _row_hash(*values: object) -> int:
+    return int.from_bytes(hashlib.blake2b(repr(values).encode(), digest_size=8).digest()) >> 4
+
+
 class SQLite(Database):
     dialect = "sqlite"
-    hashes_rows = False
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection, self._writer = connection, Writer(self.dialect)
         self._types: dict[str, dict[str, ColumnType]] = {}
+        connection.create_function("scoresql_hash", -1, _row_hash, deterministic=True)
 
     @contextmanager
     def _cursor(self, sql: str, *parameters: object) -> Iterator[sqlite3.Cursor]:

@@ -157,8 +157,7 @@ class CoarseClassing:
 
     def measured(self, outcomes: Outcomes) -> "CoarseClassing":
         """The same bins, counted on other outcomes."""
-        fine = FineClassing.counted(self.fine.feature, self.fine.rules, self.fine.codes, outcomes)
-        return replace(self, fine=fine)
+        return replace(self, fine=self.fine.measured(outcomes))
 
     def merged(self, with_next: NDArray[np.bool_]) -> "CoarseClassing":
         """With each marked range or group joined to the one after it."""

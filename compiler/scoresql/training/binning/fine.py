@@ -24,12 +24,13 @@ from scoresql.support.threads import each_of
 from scoresql.training.binning import screening
 from scoresql.training.binning.cuts import proposed_cuts
 from scoresql.training.binning.screening import Numbers, Texts
+from scoresql.training.large.exact import ExactCounts
 from scoresql.training.outcomes import Outcomes, Positions, card_count, sums
 from scoresql.training.sample import Sample
 from scoresql.training.spec import FeatureSpec, Spec
 
 FEW_ROWS = 20  # Fewer observations than this say too little to earn points of their own.
-_MOST_LEVELS = 100  # A column with more lists only its commonest, which keeps the SQL short.
+MOST_LEVELS = 100  # A column with more lists only its commonest, which keeps the SQL short.
 _LEAST_LEVEL_ROWS = 30  # Among so many levels, some thinner ones would look extreme by chance.
 _MANY_LEVELS = 20  # With fewer, a new level is more likely a mistake than a rare value.
 _LONGEST_LEVEL = 1_000  # Longer text is no category.
@@ -49,12 +50,19 @@ class FineClassing:
     observations: Floats
     """The applicants observed in each fine bin, before any sampling weights."""
     weight_scale: float
+    exact: ExactCounts | None = None
+    """Where the counts come from, if they are those of more rows than `codes` has."""
 
     @classmethod
     def counted(cls, feature: Feature, rules: FeatureSpec, codes: Indexes, outcomes: Outcomes) -> Self:
         goods, bads = outcomes.tally(codes, size := len(feature.bins))
         observed = goods + bads if outcomes.observations is None else sums(codes, outcomes.observations, size)
         return cls(feature, rules, codes, goods, bads, observed, outcomes.weight_scale)
+
+    def measured(self, outcomes: Outcomes) -> "FineClassing":
+        if self.exact:
+            return FineClassing(self.feature, self.rules, self.codes, *self.exact.of(outcomes), self.exact)
+        return self.counted(self.feature, self.rules, self.codes, outcomes)
 
     @cached_property
     def ordinary(self) -> int:
@@ -225,7 +233,7 @@ def _levels(feature: Feature, profile: Numbers | Texts) -> Positions:
     keys = pc.utf8_lower(pc.utf8_trim(pc.replace_substring(profile.values, "\u00a0", " "), " "))
     keys = pc.utf8_normalize(keys, "NFD")
     distinct = pc.unique(keys)
-    if len(distinct) <= _MOST_LEVELS and cells.are_flags(distinct.to_pylist()):
+    if len(distinct) <= MOST_LEVELS and cells.are_flags(distinct.to_pylist()):
         # The third level is that of missing words.
         return np.array([cells.FLAGS.get(key, 2) for key in keys.to_pylist()], np.intp)
     # Codes are put in the order of numbers, so that ties break alike however they are stored.
@@ -256,7 +264,7 @@ def _category_bins(
         flags = feature.match != "exact" and cells.are_flags(met)
         found: dict[int, list[Value]] = {}
         for key, value in sorted(zip(level[rows], met, strict=True)):
-            if _is_category(feature, value) and not (flags and cells.is_missing(value)):
+            if is_category(feature, value) and not (flags and cells.is_missing(value)):
                 found.setdefault(key, []).append(value)
         # A flag's two levels are never pooled, as the numbers 0 and 1 would not be.
         rare = [key for key in found if sizes[key] < few and len(found) > 2]
@@ -272,14 +280,14 @@ def _category_bins(
 
 def _listed_levels(sizes: Floats, few: float, rules: FeatureSpec) -> NDArray[np.bool_]:
     """The levels that the card lists. The rest are rare, and share the other bin."""
-    if len(sizes) > _MOST_LEVELS:
+    if len(sizes) > MOST_LEVELS:
         ranks = np.argsort(np.argsort(-(sizes / sizes.max()).round(12), kind="stable"))
-        return (ranks < _MOST_LEVELS) & (sizes >= _LEAST_LEVEL_ROWS)
+        return (ranks < MOST_LEVELS) & (sizes >= _LEAST_LEVEL_ROWS)
     long_tail = len(sizes) > _MANY_LEVELS and sizes[sizes < few].sum() >= FEW_ROWS
     return sizes >= (few if (long_tail if rules.other is None else rules.other) else 0)
 
 
-def _is_category(feature: Feature, value: Value) -> bool:
+def is_category(feature: Feature, value: Value) -> bool:
     """Whether a card can list the value, and it is neither special nor missing."""
     if isinstance(value, str):
         plain = feature.text_index(value) == feature.unseen_index

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr
 
 from scoresql.card import Scale
 from scoresql.card.record import Candidate, Coefficient, Dropped, DropReason
@@ -14,10 +15,11 @@ from scoresql.support.columns import Floats
 from scoresql.support.progress import step
 from scoresql.training.binning.coarse import CoarseClassing, merge_violating_bins, univariate_classing
 from scoresql.training.binning.fine import Screened, screen
+from scoresql.training.binning.recount import recounted
 from scoresql.training.fit import rejects
 from scoresql.training.fit.joint import joint_fit
 from scoresql.training.fit.leakage import joint_leaks, related_leaks
-from scoresql.training.fit.regression import statsmodels_fit
+from scoresql.training.fit.regression import sampling_errors, statsmodels_fit
 from scoresql.training.fit.selection import (
     OVERLAPS,
     Choice,
@@ -83,7 +85,7 @@ def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
     if inference and choice.kept:
         choice = _select_with_rejects(choice, sample, spec, inference)
     dropped |= choice.dropped
-    features, outcomes = choice.kept, sample.known
+    features, outcomes = recounted(choice.kept, sample), sample.known
     while features:
         step("Fitting")
         if inference:
@@ -166,6 +168,10 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     stepwise = Stepwise(features, slice(None), outcomes, spec.selection, _TOLERANCE)
     stepwise.start_with(dict.fromkeys(range(len(features)), _USUAL_COEFFICIENT))
     kept, results = stepwise.kept, statsmodels_fit(stepwise.design, outcomes, stepwise.estimates)
+    errors, p_values = results.bse, results.pvalues
+    if outcomes.sampling_rates:
+        errors = np.maximum(errors, sampling_errors(stepwise.design, outcomes, results))
+        p_values = 2 * ndtr(-np.abs(results.params / errors))
     unfitted = {features[i].name: reason for i, reason in stepwise.dropped.items()}
     # A feature that separates the classes keeps its plain WOE. Any other that is left out earns nothing.
     separating = [name for name, why in unfitted.items() if why.reason is DropReason.SEPARATION]
@@ -176,8 +182,8 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
         coefficients[i] = Coefficient(
             feature=features[i].name,
             estimate=round(results.params[term], 6),
-            standard_error=float(f"{results.bse[term]:.4g}"),
-            p_value=float(f"{results.pvalues[term]:.3g}"),
+            standard_error=float(f"{errors[term]:.4g}"),
+            p_value=float(f"{p_values[term]:.3g}"),
             vif=round(vif, 3),
         )
     estimates = results.params.round(6)

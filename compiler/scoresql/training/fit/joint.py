@@ -25,6 +25,7 @@ _STEP = 40.0  # The difference in that distance between neighbours.
 _CURVATURE = 15.0  # A monotone feature's departure from a straight line along its normal scores.
 _COEFFICIENT = 15.0  # A coefficient's distance from the mean of all coefficients.
 
+_FEW_SAMPLED = 30  # With fewer rows of a class, the sample's estimate of a bin is mostly noise.
 _MOST_CELLS = 400  # A two-way table of two such codes still fits in the processor's cache.
 _BLOCK = 131_072  # Enough rows to outweigh the cost of making each table.
 _NEAR = 0.1  # The Hessian hardly changes over a step this small in log-odds, so it is reused.
@@ -96,6 +97,7 @@ def _prior(
     count, woe, shares = classing.ordinary, classing.woe, classing.counts / classing.counts.sum()
     bins = np.arange(len(woe))
     penalty = np.diag(np.where(bins < count, _ORDINARY, _SPECIAL) * (classing.sources == bins))
+    penalty += np.diag(_unsampled_information(classing) * (classing.sources == bins))
     order = bins[:count] if classing.fine.feature.ranges else np.argsort(woe[:count], kind="stable")
     order = order[classing.sources[order] == order]
     steps = np.diff(np.eye(len(woe))[order], axis=0)
@@ -116,6 +118,19 @@ def _prior(
         spread = np.diag(weights) - np.outer(weights, weights) / weights.sum()
         penalty += (1 / classing.credibility - 1) * spread
     return penalty, linear
+
+
+def _unsampled_information(classing: CoarseClassing) -> Floats:
+    """What its exact WOE knows of each bin that has too few rows in a sample to be fitted there."""
+    if not classing.fine.exact:
+        return np.zeros(len(classing.woe))
+    every, sampled = (
+        np.array([sums(classing.lookup, side) for side in each]) for each in classing.fine.exact.rows
+    )
+    thin = ((sampled < _FEW_SAMPLED) & (sampled < every)).any(axis=0)
+    # The half row keeps a bin of one class from having no information at all.
+    goods, bads = (side * classing.fine.weight_scale + 0.5 for side in (classing.goods, classing.bads))
+    return np.asarray(thin * goods * bads / (goods + bads))
 
 
 def _bounded_optimum(information: Floats, target: Floats, bounded: NDArray[np.bool_]) -> Floats:

@@ -100,3 +100,15 @@ def statsmodels_fit(design: Floats, outcomes: Outcomes, start: Floats) -> Any:
     total = summed(each_block(block, design.shape[1], _BLOCK))
     covariance = np.linalg.inv(total.information)
     return LikelihoodModelResults(model(slice(_BLOCK)), start + covariance @ total.gradient, covariance)
+
+
+def sampling_errors(design: Floats, outcomes: Outcomes, results: Any) -> Floats:
+    """Sandwich standard errors, which allow for rows having been drawn with unequal chances."""
+
+    def block(rows: slice) -> Floats:
+        terms = design[:, rows].astype(float)
+        terms *= row_derivatives(results.params @ terms, outcomes, rows).gradient
+        return terms @ terms.T
+
+    covariance = results.cov_params()
+    return np.sqrt(np.diag(covariance @ np.sum(each_block(block, design.shape[1]), axis=0) @ covariance))

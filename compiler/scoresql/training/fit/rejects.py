@@ -41,7 +41,8 @@ def inferred(sample: Sample, log_odds: Floats, indexes: Sequence[Indexes], rules
                 outcomes = replace(outcomes, observations=known.weights)
             return outcomes.with_information(known.information)
         bad_shares = _parcelled(bands, rates, rejects, row_keys(indexes))
-    outcomes = Outcomes(known.goods + rejects * (1 - bad_shares), known.bads + rejects * bad_shares)
+    goods, bads = known.goods + rejects * (1 - bad_shares), known.bads + rejects * bad_shares
+    outcomes = Outcomes(goods, bads, sampling_rates=known.sampling_rates)
     if known.observations is not None:
         observed = rejects if sample.weights_are_counts else rejects > 0
         outcomes = replace(outcomes, observations=known.observations + observed)
