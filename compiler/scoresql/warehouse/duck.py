@@ -76,6 +76,10 @@ class DuckDB(Database):
     def execute(self, sql: str) -> None:
         self._run(lambda: self.connection.execute(sql))
 
+    def read_sparingly(self) -> None:
+        """Read Parquet a page at a time. Reading ahead holds several whole row groups in memory."""
+        self.execute("SET read_ahead_depth = 0; SET disable_parquet_prefetching = true")
+
     def columns(self, relation: str) -> dict[str, ColumnType]:
         with self._translating():
             described = self.connection.sql(f"SELECT * FROM {relation} AS src")

@@ -14,10 +14,11 @@ from scoresql.training.binning.fine import FEW_ROWS, MOST_LEVELS, FineClassing, 
 from scoresql.training.large.census import Role
 from scoresql.training.large.exact import ExactCounts
 from scoresql.training.large.population import Tally
-from scoresql.training.outcomes import card_count
+from scoresql.training.outcomes import Outcomes, card_count, sums
 from scoresql.training.sample import Sample
 
 _MOST_VALUES = 5_000  # Room for every listed level, in several spellings and in each role.
+_SWEEPS = 4  # Features are only moderately correlated, so raking converges within a few.
 
 
 def recounted(classings: Sequence[CoarseClassing], sample: Sample) -> list[CoarseClassing]:
@@ -27,6 +28,27 @@ def recounted(classings: Sequence[CoarseClassing], sample: Sample) -> list[Coars
     classings = list(map(_to_count, classings))
     tallies = sample.population.bins([each.fine.feature for each in classings], sample.derived)
     return [merge_violating_bins(_exact(*each, sample)) for each in zip(classings, tallies, strict=True)]
+
+
+def raked(outcomes: Outcomes, classings: Sequence[CoarseClassing], indexes: Sequence[Indexes]) -> Outcomes:
+    """The sample's weights adjusted until its goods and bads in every bin agree with the exact counts.
+
+    This is iterative proportional fitting. It takes most of the sampling error out of each bin's points.
+    """
+    if not classings[0].fine.exact:
+        return outcomes
+
+    def adjusted(weights: Floats, targets: Sequence[Floats]) -> Floats:
+        rows, result = np.flatnonzero(weights), np.zeros(len(weights))
+        weights, bins = weights[rows], [each[rows] for each in indexes]
+        for _ in range(_SWEEPS):
+            for own, target in zip(bins, targets, strict=True):
+                weights *= target.take(own) / sums(own, weights).clip(1e-300).take(own)
+        result[rows] = weights
+        return result
+
+    goods = adjusted(outcomes.goods, [each.goods for each in classings])
+    return Outcomes(goods, adjusted(outcomes.bads, [each.bads for each in classings]), outcomes.weight_scale)
 
 
 def _rebinned(classing: CoarseClassing, bins: Sequence[Bin], codes: Indexes) -> CoarseClassing:
@@ -77,7 +99,7 @@ def _with_value_counts(bin: Bin, size: float) -> Bin:
 def _with_new_values(
     classing: CoarseClassing, amounts: Floats, sample: Sample
 ) -> tuple[CoarseClassing, Floats]:
-    """Each level that the sample lacked joins the group nearest to it in bad rate. Many share an other bin."""
+    """Each level that the sample lacked joins the group nearest in bad rate. Many share an other bin."""
     assert sample.population
     feature, count = classing.fine.feature, classing.fine.ordinary
     found = sample.population.values(feature, sample.derived, _MOST_VALUES)

@@ -15,7 +15,7 @@ from scoresql.support.columns import Floats
 from scoresql.support.progress import step
 from scoresql.training.binning.coarse import CoarseClassing, merge_violating_bins, univariate_classing
 from scoresql.training.binning.fine import Screened, screen
-from scoresql.training.binning.recount import recounted
+from scoresql.training.binning.recount import raked, recounted
 from scoresql.training.fit import rejects
 from scoresql.training.fit.joint import joint_fit
 from scoresql.training.fit.leakage import joint_leaks, related_leaks
@@ -195,7 +195,7 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     log_odds = [term.estimate * each.woe for term, each in zip(coefficients, features, strict=True)]
     if spec.fit == "joint" and kept:
         live, rows = [features[i] for i in kept], [indexes[i] for i in kept]
-        intercept, refitted = joint_fit(live, rows, outcomes, estimates, 0.01)
+        intercept, refitted = joint_fit(live, rows, raked(outcomes, live, rows), estimates, 0.01)
         for i, values in zip(kept, refitted, strict=True):
             log_odds[i] = values
     log_odds = list(map(_limited, features, log_odds))

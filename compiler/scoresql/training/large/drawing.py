@@ -26,7 +26,7 @@ from scoresql.training.spec import Spec
 
 _MOST_CELLS = 30_000_000  # Training on all of these takes about 700 MB.
 _FEW_ROWS = 100_000  # However wide, so few rows are needed to choose among the columns.
-_SAMPLE_ROWS = 400_000  # With half of them bads, more would add less than 0.0001 to the AUC.
+_SAMPLE_ROWS = 300_000  # With half of them bads, a fit to more rows gains next to nothing.
 _DRAWS = 2**40  # The low bits of a key decide whether its row is drawn, and the high bits if it is held out.
 _BUCKETS = 2**16  # Counting the rows in so many buckets of keys finds the common rows in little memory.
 _DESIGN_EFFECT = 1.1  # Copies matter once they raise the sample's variance by this factor.
@@ -84,7 +84,7 @@ def draw(census: Census, spec: Spec, names: Sequence[str], size: int) -> Drawn:
     repeats = (groups.copies * groups.chances + groups.keys % _DRAWS / _DRAWS) / drawn
     order = np.argsort(groups.keys)
     order = order.repeat(repeats[order].astype(int))
-    cells = dict(zip(names, groups.cells.take(order).columns, strict=True))
+    cells = {name: column.take(order) for name, column in zip(names, groups.cells.columns, strict=True)}
     return Drawn(rows, cells, *(each[order] for each in groups[1:5]))
 
 

@@ -1,4 +1,4 @@
-"""All the rows of a large dataset, once its sample is drawn: holding some out, and counting them by a card."""
+"""All the rows of large data, once its sample is drawn: holding some out, and counting them by a card."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +16,7 @@ from scoresql.codegen.inputs import CardInputs
 from scoresql.codegen.packs import Packs
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
-from scoresql.codegen.writer import Sql, form
+from scoresql.codegen.writer import Sql, form, render
 from scoresql.data.dataset import features_of
 from scoresql.sample.rows import numbers
 from scoresql.support.cells import Percent
@@ -67,7 +67,9 @@ class Population:
         for start in range(0, len(features), _FEATURES_AT_ONCE):
             card = self._card(features[start : start + _FEATURES_AT_ONCE], derived)
             packs = Packs(card, self.rows.writer, bins=True)
-            pack, code, amounts = self._counts(packs)
+            table = self.rows.fetch(packs.counts_sql(self._relation(card)))
+            pack, code = (table.column(n).cast(pa.int64()).to_numpy() for n in (1, 2))
+            amounts = self._amounts(table.drop_columns(table.column_names[1:3]))
             for slot in packs.slots:
                 own = pack == slot.pack
                 tallies.append(self._tally(code[own] // slot.stride % slot.size, slot.size, amounts[:, own]))
@@ -77,9 +79,12 @@ class Population:
         """The rows at each distinct score, lowest first."""
         if card.fingerprint not in self._scores:
             step("Scoring every row")
-            pack, code, amounts = self._counts(packs := Packs(card, self.rows.writer))
-            codes, places = np.unique(code[pack == 0], return_inverse=True)
-            tally = self._tally(places, len(codes), amounts[:, pack == 0])
+            packs = Packs(card, self.rows.writer)
+            relation = self._relation(card)
+            steps = packs.steps(relation, relation.sample_columns)
+            table = self.rows.fetch(render("score_counts", source=relation, packs=packs, steps=steps))
+            codes, places = np.unique(table.column(0).cast(pa.int64()).to_numpy(), return_inverse=True)
+            tally = self._tally(places, len(codes), self._amounts(table.remove_column(0)))
             self._scores[card.fingerprint] = ScoreTally(codes + packs.lowest, codes >= packs.span, tally)
         return self._scores[card.fingerprint]
 
@@ -109,11 +114,9 @@ class Population:
         relation = self.rows.dataset.relation(features_of(card), within=self.rows.subquery)
         return replace(relation, outcome=ROLE, weight=WEIGHT if self.is_weighted else None)
 
-    def _counts(self, packs: Packs) -> tuple[NDArray[np.int64], NDArray[np.int64], Floats]:
-        """For each group of rows: its pack, its code, and its role, rows, weight and squared weight."""
-        table = self.rows.fetch(packs.counts_sql(self._relation(packs.card)))
-        pack, code = (table.column(n).cast(pa.int64()).to_numpy() for n in (1, 2))
-        return pack, code, np.array(numbers(table.select([0, 3, 4, 5] if self.is_weighted else [0, 3, 3, 3])))
+    def _amounts(self, table: pa.Table) -> Floats:
+        """Each group's role, rows, weight and squared weight. The last two need a weight."""
+        return np.array(numbers(table.select([0, 1, 2, 3] if self.is_weighted else [0, 1, 1, 1])))
 
     def _tally(self, places: NDArray[np.integer], size: int, amounts: Floats) -> Tally:
         cells = amounts[0].astype(int) * size + places

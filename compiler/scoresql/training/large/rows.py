@@ -32,6 +32,8 @@ class Rows:
 
     @classmethod
     def of(cls, dataset: Dataset, stored: Sequence[str]) -> Self:
+        if dataset.engine.db is None:
+            dataset.engine.embedded.read_sparingly()
         return cls(dataset, stored, Subquery(dataset.rows_sql(dict.fromkeys(stored, "stored"), stored), ()))
 
     @property
@@ -61,7 +63,7 @@ class Rows:
         """The same for SQL that needs no column converted."""
         return self.adding(self.relation({}), columns, where)
 
-    def totals(self, keys: Sequence[Sql], weight: Sql = Sql("1"), most: int = 100_000) -> pa.Table:
+    def totals(self, keys: Sequence[Sql], weight: Sql | int = 1, most: int = 100_000) -> pa.Table:
         """For each combination of the `keys`: those, the rows, and the sum of their weights."""
         names = joined(form("key_{0}", n) for n in range(len(keys)))
         sql = self.writer.transpiled(
