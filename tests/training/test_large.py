@@ -92,14 +92,14 @@ EVERYTHING = {
 }
 
 
-def assert_everything_works(engine, folder):
+def assert_everything_works(engine, db, folder):
     """Other engines' tests call this too."""
     data, place = with_rarities(), np.arange(ROWS)
     data["bad"] = data["bad"].mask(place % 13 == 0).mask(place % 17 == 0, 2).astype("Int64")
     opened = pd.Timestamp("2025-01-01") + pd.to_timedelta(place % 365, "D")
     data = data.assign(w=place % 5 / 2, opened=opened.date)
     engine.load(pa.table(data), "loans")
-    card = train("loans", EVERYTHING, db=engine.db)
+    card = train("loans", EVERYTHING, db=db)
     left = data[~((data["age"] < 20) | (data["debt"] * data["income"] > 60000))]
     left = left[left["bad"].isin([0, 1]) & (left["w"] > 0)]
     early = left[pd.to_datetime(left["opened"]) < "2025-10-01"]
@@ -108,11 +108,16 @@ def assert_everything_works(engine, folder):
     assert card.training.waterfall == whole.waterfall
     assert card.training.holdout.count == whole.holdout.count
     assert card.training.holdout.auc == pytest.approx(whole.holdout.auc, abs=0.02)
-    assert retrained(card, "loans", folder, db=engine.db).fingerprint == card.fingerprint
+    assert retrained(card, "loans", folder, db=db).fingerprint == card.fingerprint
+
+    engine.load(pa.table(data := repeated("few values")), "loans")
+    assert_exact(train("loans", db=db), data)
+    held = train("loans", {"holdout": {"share": 0.3}}, db=db).training.holdout
+    assert held.rows == pytest.approx(0.3 * ROWS, rel=0.03)
 
 
 def test_a_database_counts_exclusions_weights_segments_and_a_holdout(database, tmp_path):
-    assert_everything_works(database, tmp_path)
+    assert_everything_works(database, database.db, tmp_path)
 
 
 @pytest.mark.parametrize("spec", [{}, {"holdout": {"share": 0.3}, "fit": "classic"}])

@@ -128,16 +128,16 @@ def test_a_holdout_that_differs_is_pointed_out_and_an_empty_one_refused():
         train(data, {"holdout": {"column": "year", "start": 2030}})
 
 
-def assert_weighted_back(card, data):
+def assert_weighted_back(card, data, goods_counted):
     record, goods = card.training.development, (data["bad"] == 0).sum()
     assert record.bads == data["bad"].sum() and record.count == pytest.approx(len(data), abs=5)
-    assert record.rows == pytest.approx(record.bads + goods / 5, abs=1)
+    assert record.rows == pytest.approx(record.bads + goods * goods_counted, abs=1)
     assert scoresql.score(card, data)["pd"].mean() == pytest.approx(data["bad"].mean(), rel=0.05)
 
 
 def test_goods_are_sampled_in_memory():
     data = book(10_000)
-    assert_weighted_back(train(data, {"sample": {"goods_share": 0.2}}), data)
+    assert_weighted_back(train(data, {"sample": {"goods_share": 0.2}}), data, 0.2)
 
 
 def test_a_database_sends_only_needed_columns_and_a_share_of_goods(database, tmp_path, monkeypatch):
@@ -150,8 +150,9 @@ def test_a_database_sends_only_needed_columns_and_a_share_of_goods(database, tmp
         real = engine.fetch
         monkeypatch.setattr(engine, "fetch", lambda *a, real=real: shapes.append(real(*a).shape) or real(*a))
     card = scoresql.train(table, "bad", None, ["noise"], {"sample": {"goods_share": 0.2}}, db=database.db)
-    assert_weighted_back(card, data)
-    assert max(shapes) == (card.training.development.rows, 5)
+    assert_weighted_back(card, data, 1)
+    # Six columns say how each row was drawn.
+    assert max(shapes) == (pytest.approx((0.2 + 0.8 * data["bad"]).sum(), rel=0.05), 5 + 6)
     assert retrained(card, table, tmp_path, db=database.db).features == card.features
 
 

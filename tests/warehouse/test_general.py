@@ -17,6 +17,7 @@ from scoresql.warehouse.connect import connect
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.dialects.engines import started
 from tests.monitoring.reference import applications, with_baseline
+from tests.training.test_large import assert_everything_works
 from tests.warehouse.test_tables import ROWS, SCORES
 
 SERVERS = ["mysql", "trino", "clickhouse"]
@@ -213,9 +214,10 @@ def test_training_and_the_report(engine):
     assert card.fingerprint == expected.fingerprint
     report = scoresql.report(card, "loans", period="applied_on", db=engine.url)
     assert card.features[0].name in report.html
-    spec = {"sample": {"goods_share": 0.5}}
-    fewer = scoresql.train("loans", "bad", spec=spec, db=engine.url)
-    assert fewer.fingerprint == scoresql.train(book, "bad", spec=spec).fingerprint != card.fingerprint
+
+
+def test_large_data_is_counted_in_the_engine(engine, tmp_path):
+    assert_everything_works(engine, engine.url, tmp_path)
 
 
 def test_replacing_needs_leave_and_follows_the_columns(engine):

@@ -39,12 +39,14 @@ DATE_NUMBER = "CAST(YEAR($x) AS INT) * 10000 + MONTH($x) * 100 + DAY($x)"
 DAYS_BETWEEN = "DATE_DIFF('day', $start, $end)"
 FLOOR = "FLOOR($double)"
 TRIMMED = "TRIM($text, ' ')"
+TRIMMED_COLUMN = "TRIM($column, ' ')"
 SUBSTRING = "SUBSTRING($text, $start, $length)"
 MONTHS_BEFORE = "$x - INTERVAL $months MONTH"
 CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 # These have no portable form. They are used where a dialect has one, which is faster than the alternative.
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
+LARGEST = "a list of the $count largest of $items, largest first"
 ITEM = "the item of $items at $position; NULL for 0 and NULL"
 ROW_HASH = "a hash of the $values, from 0 up to 2 to the 60; without one, training fetches every row"
 SHORT_DECIMAL = "$column with at most $places decimals, or else as the shortest decimal of its nearest double"
@@ -126,6 +128,9 @@ _DUCKDB = {
     ITEM: "[$items][$position]",
     # Hashing again mixes the bits, which combining several values leaves related.
     ROW_HASH: "CAST(HASH(HASH($values)) >> 4 AS BIGINT)",
+    LARGEST: "LIST_AGGREGATE([$items], 'max', $count)",
+    TRIMMED_COLUMN: "CASE WHEN $column LIKE ' %' OR $column LIKE '% '  -- TRIM is slow, and seldom needed.\n"
+    "     THEN TRIM($column, ' ') ELSE $column END",
     UTC_TIME: "CASE WHEN TYPEOF($time) = 'TIMESTAMP WITH TIME ZONE' "
     "THEN MAKE_TIMESTAMP(EPOCH_US(CAST($time AS TIMESTAMPTZ))) ELSE CAST($time AS TIMESTAMP) END",
 }

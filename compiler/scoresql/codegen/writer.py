@@ -54,6 +54,11 @@ def joined(parts: Iterable[Sql | int], separator: str = ", ") -> Sql:
     return Sql(separator.join(str(_checked(part)) for part in parts))
 
 
+def indented(sql: Sql | int, width: int) -> Sql:
+    """With each line but the first moved right. A line break in a constant is CHR(10), so none changes."""
+    return Sql(str(_checked(sql)).replace("\n", "\n" + " " * width))
+
+
 def wrapped(terms: Sequence[Sql], separator: str, indent: int = 2) -> Sql:
     """Terms joined by an operator or a comma, a few to a line."""
     lines: list[list[Sql]] = []
@@ -76,10 +81,7 @@ def _templates() -> jinja2.Environment:
     )
     environment.globals["margin"] = lambda width: Sql(" " * width)
     environment.filters["sql"] = Sql
-    # A line break in a constant is written as CHR(10), so this changes none.
-    environment.filters["indented"] = lambda sql, width: Sql(
-        str(_checked(sql)).replace("\n", "\n" + " " * width)
-    )
+    environment.filters["indented"] = indented
     return environment
 
 
@@ -177,6 +179,9 @@ class Writer:
         return parts
 
     def table(self, name: str) -> Sql:
+        """A name that is SQL already, such as a dbt ref, stays as it is."""
+        if isinstance(name, Sql):
+            return name
         return self.reference(joined(map(self.quoted, self.table_parts(name)), "."))
 
     def reference(self, name: Sql) -> Sql:
@@ -286,9 +291,12 @@ class Aliases:
         self._taken = {name.casefold() for name in reserved}
 
     def new(self, wish: str) -> Sql:
+        return self._writer.quoted(self.unquoted(wish))
+
+    def unquoted(self, wish: str) -> str:
         name, attempt = self._writer.fitted(wish), 1
         while name.casefold() in self._taken or _STEP_NAME.fullmatch(name):
             attempt += 1
             name = self._writer.fitted(f"{wish}_{attempt}")
         self._taken.add(name.casefold())
-        return self._writer.quoted(name)
+        return name

@@ -167,7 +167,7 @@ class Dataset(ABC):
             aliases = Aliases(writer, reserved=selected)
             for name, conversion in converters.items():
                 alone = uses[stored[name]] == 1
-                converted[name] = sql_names[name] if alone else aliases.new(f"read_{len(converted)}")[1:-1]
+                converted[name] = sql_names[name] if alone else aliases.unquoted(f"read_{len(converted)}")
                 selected[converted[name]] = self._conversion_sql(columns[name], stored[name], conversion)
                 kinds[name] = conversion.kind
             items = [*(form("{0} AS {1}", sql, writer.quoted(n)) for n, sql in selected.items()), *added]
@@ -305,7 +305,7 @@ class Dataset(ABC):
         return None if fractions[0].as_py() else conversions.ToCode()
 
     def _to_date(self, name: str) -> Conversion:
-        return conversions.ToDate(self.engine.read.dates or self._date_order(name), self.engine.embedded)
+        return conversions.ToDate(self.engine.read.dates or self._date_order(name))
 
     def _date_order(self, name: str) -> DateOrder | None:
         parts = ", ".join(f"CAST(REGEXP_EXTRACT(cell, $shape, {n}) AS INT) AS p{n}" for n in (1, 2, 3))

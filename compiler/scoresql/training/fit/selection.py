@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import logit, ndtr, ndtri
 
 from scoresql.card.record import Dropped, DropReason
 from scoresql.sample.picking import pick, row_keys
@@ -225,8 +225,19 @@ def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: 
     step("Selecting features")
     choice = _select(candidates, {}, rows, some, spec.selection)
     step("Refining bins")
-    choice = _select(_rebinned(choice, rows, some), choice.coefficients, rows, some, spec.selection)
+    if outcomes.sampling_rates:
+        # A sample of large data is bounded already, and all its rows place the cuts better.
+        every = outcomes.as_sampled()
+        again = _rebinned(_for_all(choice, some, every), np.arange(len(every.goods)), every)
+    else:
+        again = _rebinned(choice, rows, some)
+    choice = _select(again, choice.coefficients, rows, some, spec.selection)
     return _without_ties(choice, rows, some) if spec.fit == "joint" and choice.kept else choice
+
+
+def _for_all(choice: Choice, some: Outcomes, every: Outcomes) -> Choice:
+    """With the intercept moved from the odds of the rows that were searched to those of all rows."""
+    return replace(choice, intercept=choice.intercept + logit(some.bad_rate) - logit(every.bad_rate))
 
 
 def search_rows(fines: Sequence[FineClassing], outcomes: Outcomes, most: int) -> Positions:
