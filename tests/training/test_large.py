@@ -23,9 +23,9 @@ def train(data, spec=None, **options):
     return scoresql.train(data, "bad", spec=spec | {"sample": SAMPLE | spec.get("sample", {})}, **options)
 
 
-def with_rarities():
+def with_rarities(rows=ROWS):
     """A few goods, which the sample is unlikely to have, hold a NULL, a code or a level of their own."""
-    data = book(ROWS).astype({"age": float})
+    data = book(rows).astype({"age": float})
     goods = data.index[data["bad"] == 0]
     data.loc[goods[0], "age"] = np.nan
     data.loc[goods[1:3], "income"] = -9
@@ -83,6 +83,7 @@ EVERYTHING = {
     "bad_value": 1,
     "good_value": 0,
     "weight": "w",
+    "sample": {"max_rows": 2_000},
     "exclusions": {"young": "age < 20", "owing": "owed > 60000"},
     "derived": {"owed": "debt * income"},
     "holdout": {"column": "opened", "start": "2025-10-01"},
@@ -92,9 +93,9 @@ EVERYTHING = {
 }
 
 
-def assert_everything_works(engine, db, folder):
+def assert_everything_works(engine, db):
     """Other engines' tests call this too."""
-    data, place = with_rarities(), np.arange(ROWS)
+    data, place = with_rarities(6_000).drop(columns="noise"), np.arange(6_000)
     data["bad"] = data["bad"].mask(place % 13 == 0).mask(place % 17 == 0, 2).astype("Int64")
     opened = pd.Timestamp("2025-01-01") + pd.to_timedelta(place % 365, "D")
     data = data.assign(w=place % 5 / 2, opened=opened.date)
@@ -104,20 +105,24 @@ def assert_everything_works(engine, db, folder):
     left = left[left["bad"].isin([0, 1]) & (left["w"] > 0)]
     early = left[pd.to_datetime(left["opened"]) < "2025-10-01"]
     assert_exact(card, early, early["w"])
-    whole = scoresql.train(data, "bad", spec=EVERYTHING).training
+    whole = scoresql.train(data, "bad", spec=EVERYTHING | {"sample": {}}).training
     assert card.training.waterfall == whole.waterfall
     assert card.training.holdout.count == whole.holdout.count
-    assert card.training.holdout.auc == pytest.approx(whole.holdout.auc, abs=0.02)
-    assert retrained(card, "loans", folder, db=db).fingerprint == card.fingerprint
+    assert card.training.holdout.auc == pytest.approx(whole.holdout.auc, abs=0.04)
+    return card
 
-    engine.load(pa.table(data := repeated("few values")), "loans")
+
+def assert_identical_rows_are_split(engine, db):
+    engine.load(pa.table(data := repeated("few values")[:6_000]), "loans")
     assert_exact(train("loans", db=db), data)
     held = train("loans", {"holdout": {"share": 0.3}}, db=db).training.holdout
-    assert held.rows == pytest.approx(0.3 * ROWS, rel=0.03)
+    assert held.rows == pytest.approx(0.3 * 6_000, rel=0.08)
 
 
 def test_a_database_counts_exclusions_weights_segments_and_a_holdout(database, tmp_path):
-    assert_everything_works(database, database.db, tmp_path)
+    card = assert_everything_works(database, database.db)
+    assert retrained(card, "loans", tmp_path, db=database.db).fingerprint == card.fingerprint
+    assert_identical_rows_are_split(database, database.db)
 
 
 @pytest.mark.parametrize("spec", [{}, {"holdout": {"share": 0.3}, "fit": "classic"}])

@@ -19,7 +19,7 @@ from tests.cards import LOANS, card_of, categories, ranges
 from tests.decision_cards import APPLICANT, DECIDING
 from tests.dialects.engines import started
 from tests.monitoring.reference import applications, with_baseline
-from tests.training.test_large import assert_everything_works
+from tests.training.test_large import assert_everything_works, assert_identical_rows_are_split
 from tests.warehouse.test_tables import ROWS, SCORES
 
 SERVERS = ["mysql", "trino", "clickhouse"]
@@ -231,8 +231,9 @@ def test_training_and_the_report(engine):
     assert card.features[0].name in report.html
 
 
-def test_large_data_is_counted_in_the_engine(engine, tmp_path):
-    assert_everything_works(engine, engine.url, tmp_path)
+def test_large_data_is_counted_in_the_engine(engine):
+    assert_everything_works(engine, engine.url)
+    assert_identical_rows_are_split(engine, engine.url)
 
 
 def test_replacing_needs_leave_and_follows_the_columns(engine):

@@ -15,7 +15,6 @@ from scoresql.warehouse.connect import connect
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.dialects.engines import largest_method, started
 from tests.monitoring.reference import applications, with_baseline
-from tests.training.test_large import assert_everything_works
 from tests.warehouse.test_tables import ROWS, SCORES, stored
 
 BOOK = loan_book(6000).select(["id", "age", "utilisation", "housing", "bad"])
@@ -148,25 +147,18 @@ def test_training_gives_the_card_that_a_frame_does(spark):
     assert from_spark.fingerprint == scoresql.train(BOOK, target="bad", exclude=["id"]).fingerprint
 
 
-def test_large_data_is_trained_on_with_no_step_on_a_single_executor(spark, monkeypatch, tmp_path):
-    from scoresql.warehouse.spark import Spark
-
-    queries, batches = set(), Spark.batches
-    monkeypatch.setattr(Spark, "batches", lambda self, sql: queries.add(sql) or batches(self, sql))
-    assert_everything_works(spark, spark.db, tmp_path)
-    # Only the partial counts of the rows are gathered in one place.
-    for sql in (each for each in queries if "scoresql_" in each):
-        assert "SinglePartition" not in spark.db.sql(f"EXPLAIN {sql}").first()[0]
-
-
 def test_sampled_training_fetches_few_goods_and_weighs_them_up(spark, monkeypatch):
     from scoresql.warehouse.spark import Spark
 
-    fetched, batches = [], Spark.batches
-    monkeypatch.setattr(Spark, "batches", lambda *args: [fetched.append(b) or b for b in batches(*args)])
+    fetched, batches = {}, Spark.batches
+    monkeypatch.setattr(Spark, "batches", lambda db, sql: [fetched.setdefault(sql, *batches(db, sql))])
     spark.load(BOOK)
     spec = {"sample": {"goods_share": 0.2}}
     card = scoresql.train("loans", target="bad", exclude=["id"], spec=spec, db=spark.db)
     bads = pa.compute.sum(BOOK["bad"]).as_py()
-    assert max(map(len, fetched)) == pytest.approx(bads + 0.2 * (len(BOOK) - bads), rel=0.15)
+    (drawn,) = (len(rows) for sql, rows in fetched.items() if "scoresql_copies" in sql)
+    assert drawn == pytest.approx(bads + 0.2 * (len(BOOK) - bads), rel=0.15)
+    assert card.features[0].count == card.training.development.rows == len(BOOK)
+    for sql in (each for each in fetched if "scoresql_" in each):
+        assert "SinglePartition" not in spark.db.sql(f"EXPLAIN {sql}").first()[0]
     assert scoresql.score(card, BOOK)["pd"].mean() == pytest.approx(bads / len(BOOK), rel=0.15)

@@ -64,6 +64,7 @@ class Oddities(NamedTuple):
     """Rows of empty cells. Testing for those makes DuckDB read every column."""
     false_numbers: bool
     """Cells such as 1_2 and +-1."""
+    most_lines: int
 
 
 @dataclass(frozen=True)
@@ -86,15 +87,16 @@ class TextFile:
         # Any byte beyond ASCII may be part of a space. DuckDB skips an empty line, unless it is a whole row.
         filler = rb'[ "\x80-\xff%s-]' % re.escape(self.layout.delimiter.encode())
         blank_line = re.compile(rb"\n%s+(?:[\r\n]|\Z)" % filler)
-        blank, numbers = len(self.layout.header) == 1, False
+        blank, numbers, count = len(self.layout.header) == 1, False, 1
         with self.path.open("rb") as file:
             while lines := file.read(_SEARCHED_BYTES) + file.readline(MAX_LINE_BYTES):
                 # Lines that end in a bare carriage return are too rare to search.
                 if b"\n" not in lines and b"\r" in lines:
-                    return Oddities(True, True)
+                    return Oddities(True, True, self.path.stat().st_size)
+                count += lines.count(b"\n")
                 blank = blank or bool(blank_line.search(b"\n" + lines))
                 numbers = numbers or any(mark in lines and odd.search(lines) for mark, odd in _NOT_NUMBERS)
-        return Oddities(blank, numbers)
+        return Oddities(blank, numbers, count)
 
     def explain(self, message: str) -> DataError | None:
         if "state machine" in message or "Parallel CSV Reader" in message:
@@ -164,9 +166,8 @@ class Delimited(Dataset):
         return ColumnType("text", "text")
 
     def has_more_rows_than(self, count: int) -> bool:
-        # Counting reads the files, and a cell takes at least a byte.
-        size = sum(file.path.stat().st_size for file in self.files)
-        return size > count * len(self.names) and super().has_more_rows_than(count)
+        most = sum(file.oddities.most_lines for file in self.files)
+        return most > count and super().has_more_rows_than(count)
 
     def cells(self, stored: Sequence[str], needs: Needs, most: int | None = None) -> list[Column]:
         if most is None:

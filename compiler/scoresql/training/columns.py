@@ -83,7 +83,8 @@ def typed_columns(
         needs[str(time)] = "date"
     columns = dataset.converted(columns, dataset.conversions(needs))
     # A database casts ISO text to dates by itself, so its conversion leaves them as text.
-    iso = [name for name, each in checked.inputs.items() if each == "date" != type_of(columns[name])]
+    dates = [name for name, need in needs.items() if "date" in (need, checked.inputs.get(name))]
+    iso = [name for name in dates if type_of(columns[name]) != "date"]
     columns = dataset.converted(columns, {name: ToDate(None) for name in iso})
     for name, column in columns.items():
         if contents[name] == "boolean" and kinds[name] != "boolean":

@@ -186,9 +186,8 @@ def _sampled(reading: _Reading, rows: Rows, size: int) -> Fetched:
     segments = _expressions(spec)._replace(features=())
     inputs = list(segments.checked(dict.fromkeys(rows.dataset.names, ANY_TYPE)).inputs)
     census = take_census(rows.with_first_true(SEGMENT, rows.checked(spec, segments, inputs)), spec, excluded)
-    return Large(
-        census, draw(census, spec, list(dict.fromkeys([*reading.read, str(spec.target)])), size), reading, {}
-    ).fetched()
+    drawn = draw(census, spec, list(dict.fromkeys([*reading.read, str(spec.target)])), size)
+    return Large(census, drawn, reading, {}).fetched()
 
 
 def _used(columns: list[str], wanted: list[str] | None, spec: Spec) -> list[str]:

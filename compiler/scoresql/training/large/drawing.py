@@ -38,8 +38,9 @@ def sample_size(dataset: Dataset, spec: Spec, columns: int) -> int | None:
     if isinstance(dataset, Table) and not dataset.engine.writer.has(dialects.ROW_HASH):
         return None
     most = spec.sample.max_rows or max(_MOST_CELLS // columns, _FEW_ROWS)
+    # A share of goods is asked of a database so that the rest stay there, however few they are.
     thinned = isinstance(dataset, Table) and (spec.sample.goods_share or 1) < 1
-    if not (dataset.has_more_rows_than(0 if thinned else most)):
+    if not dataset.has_more_rows_than(0 if thinned else most):
         return None
     return spec.sample.max_rows or min(most, _SAMPLE_ROWS)
 
@@ -78,7 +79,7 @@ def draw(census: Census, spec: Spec, names: Sequence[str], size: int) -> Drawn:
             groups = _groups(rows, names, rates)
         else:
             distinct = np.bincount(groups.strata, 1 / groups.chances, len(rates))
-            groups = _groups(rows, names, rates, np.maximum(distinct / _BUCKETS, 1))
+            groups = _groups(rows, names, rates, (distinct / _BUCKETS).clip(1).round(1).tolist())
     drawn = np.minimum(groups.chances * groups.boosts, 1)
     # What is left of a row's draw rounds its number of copies up or down.
     repeats = (groups.copies * groups.chances + groups.keys % _DRAWS / _DRAWS) / drawn
@@ -101,7 +102,7 @@ def _rates(strata: Strata, size: int, goods_share: float) -> Floats:
     return np.array([float(f"{rate:.3g}") for rate in rates])
 
 
-def _groups(rows: Rows, names: Sequence[str], rates: Floats, per_bucket: Floats | None = None) -> _Groups:
+def _groups(rows: Rows, names: Sequence[str], rates: Floats, per_bucket: Sequence[float] = ()) -> _Groups:
     """`per_bucket` is the distinct rows that a bucket holds in each stratum, if chances are to be boosted."""
     writer, rows = rows.writer, rows.having({Sql("scoresql_stratum"): STRATUM})
 
@@ -112,13 +113,8 @@ def _groups(rows: Rows, names: Sequence[str], rates: Floats, per_bucket: Floats 
 
     sampled = np.flatnonzero(rates).tolist()
     chance = {n: form("scoresql_weight * {0}", writer.double(rates[n])) for n in sampled}
-    boost = {
-        n: form(
-            "{0}(1, scoresql_size / {1})", Sql(writer.dialect.greatest), writer.double(round(per_bucket[n]))
-        )
-        for n in (sampled if per_bucket is not None else ())
-        if per_bucket is not None
-    }
+    pattern, greatest = "{0}(1, scoresql_size / {1})", Sql(writer.dialect.greatest)
+    boost = {n: form(pattern, greatest, writer.double(per_bucket[n])) for n in sampled} if per_bucket else {}
     sql = render(
         "draw",
         rows=rows.subquery.sql,

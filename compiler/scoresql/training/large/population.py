@@ -91,12 +91,10 @@ class Population:
     def values(self, feature: Feature, derived: Mapping[str, str], most: int) -> tuple[Column, Tally] | None:
         """A feature's values, one for each role that has it, with their rows. None if there are too many."""
         card = self._card([feature], derived)
-        relation = self._relation(card)
+        relation = self.rows.relation(features_of(card))
         inputs, name = CardInputs(card, relation, None), Sql("scoresql_value")
         value = inputs.features[0].value if feature.type == "text" else inputs.raw(feature)
-        table = (
-            replace(self.rows, stored=[]).adding(relation, {name: value}).totals([name, ROLE], WEIGHT, most)
-        )
+        table = self.rows.adding(relation, {name: value}).totals([name, ROLE], WEIGHT, most)
         if len(table) == most:
             return None
         roles, rows, weights = numbers(table.select([1, 2, 3]))

@@ -1,4 +1,4 @@
-"""Rows that stay in their engine, as a subquery to which filters and columns are added."""
+"""Rows that stay in their engine, as a query to which filters and columns are added."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +28,10 @@ class Rows:
     dataset: Dataset
     stored: Sequence[str]
     """The data's own columns that the subquery has."""
-    subquery: Subquery
+    last: Subquery
+    """The data itself, or the name of the last step."""
+    steps: Sequence[Sql] = ()
+    """They are CTEs, since SQLite cannot parse subqueries that are nested so deeply."""
 
     @classmethod
     def of(cls, dataset: Dataset, stored: Sequence[str]) -> Self:
@@ -40,8 +43,17 @@ class Rows:
     def writer(self) -> Writer:
         return self.dataset.engine.writer
 
+    @property
+    def subquery(self) -> Subquery:
+        if not self.steps:
+            return self.last
+        return self.last._replace(
+            sql=form("(WITH {0}\nSELECT * FROM {1})", joined(self.steps, ",\n"), self.last.sql)
+        )
+
     def relation(self, needs: Needs) -> Relation:
-        return self.dataset.relation(needs, self.stored, within=self.subquery)
+        """What a next step reads."""
+        return self.dataset.relation(needs, self.stored, within=self.last)
 
     def fetch(self, sql: Sql) -> pa.Table:
         engine = self.dataset.engine
@@ -52,12 +64,15 @@ class Rows:
 
     def adding(self, relation: Relation, columns: Mapping[Sql, Sql], where: Sql | None = None) -> Self:
         """The rows of `relation`, which must be ours, with columns that are new or replace added ones."""
-        kept = [name for name in self.subquery.added if name not in columns]
+        kept = [name for name in self.last.added if name not in columns]
         selected = [*map(relation.raw, self.stored), *kept]
         selected += [form("{0} AS {1}", sql, name) for name, sql in columns.items()]
         condition = form(" WHERE {0}", where) if where else Sql("")
         sql = form("(SELECT {0}\nFROM {1} AS src{2})", joined(selected), relation.sql, condition)
-        return replace(self, subquery=Subquery(sql, (*kept, *columns)))
+        name = form("scoresql_rows_{0}", len(self.steps) + 1)
+        return replace(
+            self, last=Subquery(name, (*kept, *columns)), steps=(*self.steps, form("{0} AS {1}", name, sql))
+        )
 
     def having(self, columns: Mapping[Sql, Sql], where: Sql | None = None) -> Self:
         """The same for SQL that needs no column converted."""
@@ -81,7 +96,7 @@ class Rows:
         """Conditions that are needed before there is a sample, typed by their columns' first values."""
         relation, pattern = self.relation({}), "SELECT $x FROM $rows AS src WHERE $x IS NOT NULL LIMIT $most"
         queries = (
-            self.writer.transpiled(pattern, x=relation.raw(name), rows=relation.sql, most=_FIRST_CELLS)
+            self.writer.transpiled(pattern, x=relation.raw(name), rows=self.subquery.sql, most=_FIRST_CELLS)
             for name in inputs
         )
         cells = {name: self.fetch(sql).column(0) for name, sql in zip(inputs, queries, strict=True)}
