@@ -72,7 +72,7 @@ def test_counts_are_exact_though_the_sample_lacks_rare_values(route, tmp_path, f
     card = train(source, {"features": {"income": {"special": [-9]}}})
     assert_valid(card)
     assert_exact(card, data)
-    assert max(fetched) < 3_300
+    assert max(fetched) == card.training.sampled_rows < 3_300
     assert (bin_of(card, "missing", "age").count, bin_of(card, "special", "income").count) == (1, 2)
     assert {"tent", "van"} <= feature(card, "home").value_indexes.keys()
     assert not scoresql.score(card, source)["n_unseen"].any()
@@ -190,13 +190,14 @@ def test_identical_rows_are_sampled_and_held_out_in_proportion(kind):
     assert train(data[::-1], {"holdout": {"share": 0.3}}) == card
 
 
-def test_a_stray_word_outside_the_sample_is_found(tmp_path):
+@pytest.mark.parametrize("outcome", [0, None])
+def test_a_stray_word_outside_the_sample_is_found(outcome, tmp_path):
     data, path = book(ROWS).astype({"age": object}), tmp_path / "loans.csv"
-    data.loc[data.index[data["bad"] == 0][-1], "age"] = "refused"
+    data.loc[data.index[data["bad"] == 0][-1], ["age", "bad"]] = ["refused", outcome]
     data.to_csv(path, index=False)
     card = train(path)
     assert "it holds numbers, but also 'refused' in data row" in dropped(card)["age"]
-    assert_exact(card, data.drop(columns="age"))
+    assert_exact(card, data.drop(columns="age").dropna(subset="bad"))
     assert retrained(card, path, tmp_path).fingerprint == card.fingerprint
     card = train(path, {"features": {"age": {"type": "categorical"}}})
     assert not scoresql.score(card, path)["n_unseen"].any()

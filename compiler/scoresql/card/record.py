@@ -225,6 +225,8 @@ class Training(Frozen):
     """The condition of each exclusion, in order."""
     waterfall: Waterfall | None = None
     fit: Literal["joint", "classic"] | None = None
+    sampled_rows: int | None = None
+    """Where the data was large, the development rows in the sample that the model was fitted to."""
     development: Performance | None = None
     holdout: Performance | None = None
     rejects: RejectInference | None = None
@@ -260,6 +262,10 @@ class Training(Frozen):
             for title, each in (("Development", self.development), ("Holdout", self.holdout))
             if each and each.count
         ]
+        if self.sampled_rows:
+            lines.append(
+                f"Every row was counted, and the model was fitted to a sample of {self.sampled_rows:,}."
+            )
         if each := self.rejects:
             lines += [
                 f"Reject inference ({each.method}): {each.rejects:,.0f} rejects, at {each.extra_risk:g} "

@@ -21,7 +21,7 @@ def held_out(
         for side in (0, 1):
             held[pick(keys, used & (bad == side), rules.share or 0)] = True
         return held
-    times, start, _ = in_time(rules, columns[rules.column], used * 1.0)
+    times, start, _ = in_time(rules, columns[rules.column], used.astype(float))
     if blank := int((np.isnan(times) & used).sum()):
         raise blank_times(rules.column, blank)
     return times >= start

@@ -62,7 +62,9 @@ def measured(
     # All parts have the same scale and decimals.
     card = parts[0].card
     development, holdout = performance(parts)
-    record = record.replace(development=development, holdout=holdout)
+    samples = [part.developed.sample for part in parts]
+    sampled = sum(np.count_nonzero(each.known.weights) for each in samples if each.population)
+    record = record.replace(development=development, holdout=holdout, sampled_rows=int(sampled) or None)
     scores, fitted = _development_scores(parts), pooled([part.developed.outcomes for part in parts])
     rejects = concatenated([part.developed.sample.rejects for part in parts])
     if rules and rejects.any():

@@ -159,7 +159,7 @@ def _split_large(fetched: Fetched, large: Large) -> Split:
     rows, held = drawn.rows.with_first_true(SEGMENT, fetched.checked), np.zeros_like(rejected)
     if spec.holdout:
         rows, held = with_holdout(rows, spec.holdout, drawn, fetched.columns)
-    strata = count_strata(rows, spec) if spec.holdout or spec.segments else census.strata
+    strata = count_strata(rows, spec, census.strata) if spec.holdout or spec.segments else census.strata
     own = segment_places(fetched) * len(Role) + drawn.strata % len(Role) + held * Role.HELD_GOOD
     weights = drawn.weights / drawn.chances
     weights *= strata.weights[own] / sums(own, weights)[own]

@@ -141,6 +141,6 @@ def _new_levels(feature: Feature, column: Column, tally: Tally) -> dict[Value, d
         value = values[place]
         if is_category(feature, value) and (feature.type != "boolean" or value in (0, 1)):
             value = bool(value) if feature.type == "boolean" else value
-            level = levels.setdefault(value if feature.match == "exact" else normalised(value), {})
+            level = levels.setdefault(value if feature.match == "exact" else normalised(str(value)), {})
             level[value] = level.get(value, 0) + amounts[..., place]
     return levels

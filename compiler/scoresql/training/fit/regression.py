@@ -108,7 +108,7 @@ def sampling_errors(design: Floats, outcomes: Outcomes, results: Any) -> Floats:
     def block(rows: slice) -> Floats:
         terms = design[:, rows].astype(float)
         terms *= row_derivatives(results.params @ terms, outcomes, rows).gradient
-        return terms @ terms.T
+        return np.asarray(terms @ terms.T)
 
-    covariance = results.cov_params()
-    return np.sqrt(np.diag(covariance @ np.sum(each_block(block, design.shape[1]), axis=0) @ covariance))
+    covariance, spread = results.cov_params(), np.sum(each_block(block, design.shape[1]), axis=0)
+    return np.asarray(np.sqrt(np.diag(covariance @ spread @ covariance)))

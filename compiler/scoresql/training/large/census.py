@@ -55,7 +55,7 @@ class Strata(NamedTuple):
 @dataclass(frozen=True)
 class Census:
     rows: Rows
-    """Those that have a role and a weight above zero. None is held out yet."""
+    """Those that no exclusion took. An unused one has no role, but its cells are still checked."""
     strata: Strata
     waterfall: Waterfall
     """With the holdout still among the development rows."""
@@ -109,9 +109,10 @@ def take_census(rows: Rows, spec: Spec, excluded: dict[str, int]) -> Census:
     if spec.rejects:
         tests = [any_of(position, rejected) for position in range(len(texts))]
         arms.append(form("WHEN {0} THEN {1}", joined(tests, " AND "), Role.REJECT.value))
+    if spec.weight:
+        arms.insert(0, form("WHEN {0} = 0 THEN NULL", WEIGHT))
     rows = rows.having({ROLE: form("CASE {0} END", joined(arms, " "))})
-    if not (used := (known | rejected) & (faults != 1)).all():
-        rows = rows.having({}, form("{0} IS NOT NULL AND {1} > 0", ROLE, WEIGHT))
+    used = (known | rejected) & (faults != 1)
     content = [rows.relation({}).raw(name) for name in sorted(rows.stored)]
     strata = segments * len(Role) + np.where(known, bad, Role.REJECT)
     return Census(

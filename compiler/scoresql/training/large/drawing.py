@@ -20,7 +20,7 @@ from scoresql.data.tables import Table
 from scoresql.sample.rows import numbers
 from scoresql.support.columns import Column, Floats
 from scoresql.support.progress import step
-from scoresql.training.large.census import KEY, STRATUM, Census, Role, Strata
+from scoresql.training.large.census import KEY, ROLE, STRATUM, Census, Role, Strata
 from scoresql.training.large.rows import Rows
 from scoresql.training.spec import Spec
 
@@ -86,7 +86,9 @@ def draw(census: Census, spec: Spec, names: Sequence[str], size: int) -> Drawn:
     order = np.argsort(groups.keys)
     order = order.repeat(repeats[order].astype(int))
     cells = {name: column.take(order) for name, column in zip(names, groups.cells.columns, strict=True)}
-    return Drawn(rows, cells, *(each[order] for each in groups[1:5]))
+    return Drawn(
+        rows, cells, groups.keys[order], groups.strata[order], groups.weights[order], groups.chances[order]
+    )
 
 
 def _rates(strata: Strata, size: int, goods_share: float) -> Floats:
@@ -104,7 +106,8 @@ def _rates(strata: Strata, size: int, goods_share: float) -> Floats:
 
 def _groups(rows: Rows, names: Sequence[str], rates: Floats, per_bucket: Sequence[float] = ()) -> _Groups:
     """`per_bucket` is the distinct rows that a bucket holds in each stratum, if chances are to be boosted."""
-    writer, rows = rows.writer, rows.having({Sql("scoresql_stratum"): STRATUM})
+    rows = rows.having({Sql("scoresql_stratum"): STRATUM}, form("{0} IS NOT NULL", ROLE))
+    writer = rows.writer
 
     def by_stratum(values: dict[int, Sql]) -> Sql:
         arms = [form("WHEN {0} THEN {1}", *each) for each in values.items()]

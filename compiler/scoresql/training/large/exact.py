@@ -57,11 +57,11 @@ class ExactCounts:
     def rows(self) -> tuple[Floats, Floats]:
         """The rows of goods and of bads in each bin: all of them, and those in the sample."""
         known, size = self.sample.known, self.tally.rows.shape[1]
-        sampled = [sums(self.codes, (side > 0) * 1.0, size) for side in (known.goods, known.bads)]
+        sampled = [sums(self.codes, np.sign(side), size) for side in (known.goods, known.bads)]
         return self.tally.rows[: Role.REJECT], np.array(sampled)
 
 
 def _ratios(above: Floats, below: Floats) -> Floats:
     """Bin by bin. One that the sample lacks gets the ratio of all bins together."""
     overall = above.sum(axis=1, keepdims=True) / below.sum(axis=1, keepdims=True)
-    return np.where(below > 0, above / below.clip(1e-300), overall)
+    return np.asarray(np.where(below > 0, above / below.clip(1e-300), overall))

@@ -49,7 +49,7 @@ class ScoreTally(NamedTuple):
 @dataclass(frozen=True)
 class Population:
     rows: Rows
-    """Each has a role, a weight and a segment."""
+    """Each has a weight and a segment, and a role if it is used."""
     is_weighted: bool
     types: Mapping[str, Type | None]
     percentages: Mapping[str, Percent | None]
@@ -117,7 +117,8 @@ class Population:
         return np.array(numbers(table.select([0, 1, 2, 3] if self.is_weighted else [0, 1, 1, 1])))
 
     def _tally(self, places: NDArray[np.integer], size: int, amounts: Floats) -> Tally:
-        cells = amounts[0].astype(int) * size + places
+        used = ~np.isnan(amounts[0])
+        amounts, cells = amounts[:, used], amounts[0, used].astype(int) * size + places[used]
         rows, weights, squares = (
             np.bincount(cells, each, len(Role) * size).reshape(len(Role), size) for each in amounts[1:]
         )
@@ -151,8 +152,10 @@ def _flag(test: Sql) -> Sql:
     return form("CASE WHEN {0} THEN 1 ELSE 0 END", test)
 
 
-def count_strata(rows: Rows, spec: Spec) -> Strata:
+def count_strata(rows: Rows, spec: Spec, before: Strata) -> Strata:
+    """The strata with the holdout apart. A row with no time has lost the role that it had `before`."""
     strata, counts, weights = numbers(rows.totals([STRATUM], WEIGHT))
-    if blank := int(counts[np.isnan(strata)].sum()):
-        raise blank_times(str(spec.holdout and spec.holdout.column), blank)
-    return Strata.summed(spec, strata, counts, weights)
+    used = ~np.isnan(strata)
+    if spec.holdout and spec.holdout.column and (blank := int(before.rows.sum() - counts[used].sum())):
+        raise blank_times(spec.holdout.column, blank)
+    return Strata.summed(spec, strata[used], counts[used], weights[used])
