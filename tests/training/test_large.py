@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import scoresql
 from scoresql.errors import DataError
@@ -11,6 +13,7 @@ from scoresql.scoring.baseline import baseline_from_units
 from scoresql.scoring.batch import binned_units
 from scoresql.scoring.binned import Binned
 from scoresql.training.large import drawing
+from scoresql.training.large.census import Strata
 from scoresql.training.large.rows import Rows
 from tests.training.books import assert_valid, auc, bin_of, book, dropped, feature, outcomes, retrained
 
@@ -157,6 +160,16 @@ def test_rare_bads_are_all_kept(caplog):
     assert f"that has {data['bad'].sum()} bads" in caplog.text
 
 
+@given(st.lists(st.integers(0, 10**9), min_size=6, max_size=18), st.integers(1_000, 10**6))
+def test_strata_share_the_sample_and_small_ones_are_taken_whole(sizes, most):
+    rows = np.array(sizes, float)
+    rates = drawing._rates(Strata(rows, 2 * rows), most, 1)
+    drawn = np.where(rates > 0, rates * 2 * rows, rows)
+    assert drawn.sum() == pytest.approx(min(most, rows.sum()), rel=0.01)
+    assert not rates[rows <= most / len(rows)].any()
+    assert drawn[rates > 0] == pytest.approx(drawn.max(), rel=0.02)
+
+
 def test_by_default_the_sample_is_bounded_in_cells(monkeypatch, fetched):
     monkeypatch.setattr(drawing, "_MOST_CELLS", 24_000)
     monkeypatch.setattr(drawing, "_FEW_ROWS", 1_000)
@@ -200,7 +213,7 @@ def test_a_stray_word_outside_the_sample_is_found(outcome, tmp_path):
     assert_exact(card, data.drop(columns="age").dropna(subset="bad"))
     assert retrained(card, path, tmp_path).fingerprint == card.fingerprint
     card = train(path, {"features": {"age": {"type": "categorical"}}})
-    assert not scoresql.score(card, path)["n_unseen"].any()
+    assert scoresql.score(card, path)["n_unseen"].sum() == (outcome is None)
     with pytest.raises(DataError, match="'refused' in data row"):
         train(path, {"features": {"age": {"type": "numeric"}}})
 

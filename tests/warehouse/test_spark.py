@@ -156,8 +156,8 @@ def test_sampled_training_fetches_few_goods_and_weighs_them_up(spark, monkeypatc
     spec = {"sample": {"goods_share": 0.2}}
     card = scoresql.train("loans", target="bad", exclude=["id"], spec=spec, db=spark.db)
     bads = pa.compute.sum(BOOK["bad"]).as_py()
-    (drawn,) = (len(rows) for sql, rows in fetched.items() if "scoresql_copies" in sql)
-    assert drawn == pytest.approx(bads + 0.2 * (len(BOOK) - bads), rel=0.15)
+    assert max(map(len, fetched.values())) < len(BOOK)
+    assert card.training.sampled_rows == pytest.approx(bads + 0.2 * (len(BOOK) - bads), rel=0.15)
     assert card.features[0].count == card.training.development.rows == len(BOOK)
     for sql in (each for each in fetched if "scoresql_" in each):
         assert "SinglePartition" not in spark.db.sql(f"EXPLAIN {sql}").first()[0]

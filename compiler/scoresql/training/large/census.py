@@ -10,6 +10,8 @@ import pyarrow as pa
 
 from scoresql.card import Value
 from scoresql.card.record import Waterfall
+from scoresql.codegen.periods import utc_time
+from scoresql.codegen.relation import Relation
 from scoresql.codegen.writer import Sql, form, joined
 from scoresql.sample.arrow import typed_outcomes
 from scoresql.sample.definition import Definition, wrong_weights
@@ -113,7 +115,8 @@ def take_census(rows: Rows, spec: Spec, excluded: dict[str, int]) -> Census:
         arms.insert(0, form("WHEN {0} = 0 THEN NULL", WEIGHT))
     rows = rows.having({ROLE: form("CASE {0} END", joined(arms, " "))})
     used = (known | rejected) & (faults != 1)
-    content = [rows.relation({}).raw(name) for name in sorted(rows.stored)]
+    relation = rows.relation({})
+    content = [_hashable(relation, name) for name in sorted(rows.stored)]
     strata = segments * len(Role) + np.where(known, bad, Role.REJECT)
     return Census(
         rows=rows.having({KEY: rows.hash([*content, form("{0}", spec.sample.seed)])}),
@@ -131,6 +134,13 @@ def take_census(rows: Rows, spec: Spec, excluded: dict[str, int]) -> Census:
         classes=(total(bad == 0), total(bad == 1)),
         weightless_rejects=total(rejected & (faults == 2)),
     )
+
+
+def _hashable(relation: Relation, name: str) -> Sql:
+    """Not every engine can hash its own kinds of text, or a zoned time whatever the session's zone."""
+    if relation.kinds[name] == "zoned":
+        return utc_time(relation, name)
+    return target_text(relation, name) if relation.kinds[name] == "text" else relation.raw(name)
 
 
 def _weighted(rows: Rows, weight: str | None) -> Rows:
