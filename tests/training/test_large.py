@@ -172,11 +172,12 @@ def test_strata_share_the_sample_and_small_ones_are_taken_whole(sizes, most):
 
 def test_by_default_the_sample_is_bounded_in_cells(monkeypatch, fetched):
     monkeypatch.setattr(drawing, "_MOST_CELLS", 24_000)
+    monkeypatch.setattr(drawing, "_SAMPLE_CELLS", 18_000)
     monkeypatch.setattr(drawing, "_FEW_ROWS", 1_000)
     scoresql.train(book(4_000), "bad")
     assert not fetched
     scoresql.train(book(ROWS).assign(**{f"x{n}": 0 for n in range(6)}), "bad")
-    assert max(fetched) == pytest.approx(24_000 / 12, rel=0.1)
+    assert max(fetched) == pytest.approx(18_000 / 12, rel=0.1)
 
 
 def repeated(kind):
@@ -253,6 +254,20 @@ def test_a_true_bad_rate_a_share_of_periods_and_ratios(tmp_path):
     assert retrained(card, data, tmp_path).fingerprint == card.fingerprint
 
 
+def test_a_text_file_is_converted_for_exclusions_and_a_tiny_holdout(tmp_path):
+    data, path = book(ROWS), tmp_path / "loans.csv"
+    data["opened"] = np.where(data.index < 12, "25/02/2026", "13/01/2026")
+    data.assign(age=data["age"].astype(object).mask(data.index == 99, "test")).to_csv(path, index=False)
+    spec = {
+        "exclusions": {"tests": "age = 'test'", "poor": "income < 15000"},
+        "holdout": {"column": "opened", "start": "2026-02-01"},
+    }
+    card = train(path, spec)
+    assert card.training.waterfall == scoresql.train(path, "bad", spec=spec).training.waterfall
+    assert_exact(card, data[12:].drop(99).query("income >= 15000"))
+    assert "age" in card.feature_names
+
+
 def test_bins_are_counted_on_every_row():
     data = with_rarities().assign(flag=lambda data: data["debt"] > 0.4)
     table = scoresql.bins(data, "bad", spec={"sample": SAMPLE})
@@ -265,6 +280,7 @@ def test_bins_are_counted_on_every_row():
     [
         ("w", -1, {"weight": "w"}, "negative or infinite on 1 row"),
         ("w", None, {"holdout": {"column": "w", "start": 3}}, "'w' is empty on 1 row"),
+        ("w", 9, {"holdout": {"column": "w", "start": 9}}, "holdout sample has no .* among its 1 rows"),
         ("bad", 7, {}, "has the values '0', '1', '7'"),
         ("w", 1, {"exclusions": {"all": "w > 0"}}, "No row is left after the exclusion 'all'"),
     ],

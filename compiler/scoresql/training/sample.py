@@ -102,18 +102,23 @@ class Split:
 def split_sample(fetched: Fetched) -> Split:
     spec = fetched.spec
     split = _split_large(fetched, fetched.large) if fetched.large else _split_whole(fetched)
-    samples = {"development": split.development} | ({"holdout": split.holdout} if spec.holdout else {})
+    samples = {"development": split.development}
+    samples |= {"holdout": split.holdout} if spec.holdout and not fetched.large else {}
     for title, rows in samples.items():
         if word := split.lacks(rows):
-            raise DataError(
-                f"The {title} sample has no {word} among its {rows.sum():,} rows. "
-                "Check the weights and the holdout, or use more data."
-            )
+            raise _one_class(title, word, int(rows.sum()))
     if spec.rejects and not (split.development & split.rejected).any():
         raise DataError(
             "Every reject falls in the holdout. Move its start, or remove [rejects] from the spec."
         )
     return split
+
+
+def _one_class(title: str, lacking: str, rows: int) -> DataError:
+    return DataError(
+        f"The {title} sample has no {lacking} among its {rows:,} rows. "
+        "Check the weights and the holdout, or use more data."
+    )
 
 
 def _split_whole(fetched: Fetched) -> Split:
@@ -166,6 +171,10 @@ def _split_large(fetched: Fetched, large: Large) -> Split:
     steps = steps.replace(
         development=strata.rows_of(Role.GOOD, Role.BAD), holdout=strata.rows_of(Role.HELD_GOOD, Role.HELD_BAD)
     )
+    # The holdout is only counted, so the sample need have none of its rows.
+    for word, role in (("goods", Role.HELD_GOOD), ("bads", Role.HELD_BAD)) if spec.holdout else ():
+        if not strata.rows_of(role):
+            raise _one_class("holdout", word, steps.holdout)
     inform(
         f"Counting all {steps.development:,} development rows, and fitting to a sample of "
         f"{(~held & ~rejected).sum():,} that has {(~held & (bad == 1)).sum():,} bads."

@@ -27,6 +27,7 @@ from scoresql.training.spec import Spec
 _MOST_CELLS = 30_000_000  # Training on all of these takes about 700 MB.
 _FEW_ROWS = 100_000  # However wide, so few rows are needed to choose among the columns.
 _SAMPLE_ROWS = 300_000  # With half of them bads, a fit to more rows gains next to nothing.
+_SAMPLE_CELLS = 12_000_000  # Drawing a cell takes more memory than fetching it.
 _DRAWS = 2**40  # The low bits of a key decide whether its row is drawn, and the high bits if it is held out.
 _BUCKETS = 2**16  # Counting the rows in so many buckets of keys finds the common rows in little memory.
 _DESIGN_EFFECT = 1.1  # Copies matter once they raise the sample's variance by this factor.
@@ -42,7 +43,7 @@ def sample_size(dataset: Dataset, spec: Spec, columns: int) -> int | None:
     thinned = isinstance(dataset, Table) and (spec.sample.goods_share or 1) < 1
     if not dataset.has_more_rows_than(0 if thinned else most):
         return None
-    return spec.sample.max_rows or min(most, _SAMPLE_ROWS)
+    return spec.sample.max_rows or min(max(_SAMPLE_CELLS // columns, _FEW_ROWS), _SAMPLE_ROWS)
 
 
 @dataclass(frozen=True)
