@@ -152,6 +152,15 @@ def test_standard_errors_match_the_spread_over_samples():
     assert estimates.std(axis=1).mean() == pytest.approx(errors.mean(), rel=0.25)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_exact_counts_settle_which_features_reach_min_iv(seed):
+    data, features = book(ROWS), {"age": {"cuts": [30, 45, 60]}}
+    iv = feature(train(data, {"features": features}), "age").iv
+    for factor in (0.99, 1.01):
+        spec = {"features": features, "selection": {"min_iv": iv * factor}, "sample": {"seed": seed}}
+        assert ("age" in train(data, spec).feature_names) == (factor < 1)
+
+
 def test_rare_bads_are_all_kept(caplog):
     data = book(ROWS)
     data = data[(data["bad"] == 0) | (data.index % 20 == 0)]

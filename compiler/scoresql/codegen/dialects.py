@@ -195,7 +195,8 @@ _REDSHIFT = {
     MONTHS_BEFORE: "DATEADD(MONTH, -$months, $x)",  # An interval of months cannot be applied to a column.
 }
 _TRINO = {
-    ROW_HASH: "BITWISE_RIGHT_SHIFT(FROM_BIG_ENDIAN_64(XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ROW($values) AS JSON))))), 4)",
+    ROW_HASH: "BITWISE_RIGHT_SHIFT(FROM_BIG_ENDIAN_64("
+    "XXHASH64(TO_UTF8(JSON_FORMAT(CAST(ROW($values) AS JSON))))), 4)",
     QUOTIENT: "$x / $y",
     # The optimiser goes over each cell of a VALUES many times, and over an array just once.
     CONSTANTS: "SELECT * FROM UNNEST(ARRAY[$rows]) AS listed ($names)",

@@ -82,10 +82,16 @@ def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
     barred = frozenset(dropped)
     # A segment may have no rejects, as when all existing customers are accepted.
     inference = spec.rejects if sample.rejects.any() else None
+    judged = sample.known
     if inference and choice.kept:
-        choice = _select_with_rejects(choice, sample, spec, inference)
+        choice, judged = _select_with_rejects(choice, sample, spec, inference)
     dropped |= choice.dropped
     features, outcomes = recounted(choice.kept, sample), sample.known
+    for each in features if sample.population else ():
+        # The exact counts settle `min_iv`. With reject inference, it applies to the inferred outcomes.
+        if reason := unusable(each.measured(judged), spec.selection):
+            own[each.name], dropped[each.name] = each, reason
+    features = [each for each in features if each.name not in dropped]
     while features:
         step("Fitting")
         if inference:
@@ -129,14 +135,16 @@ def _select_without_leaks(
         leaks |= found
 
 
-def _select_with_rejects(choice: Choice, sample: Sample, spec: Spec, rules: Rejects) -> Choice:
+def _select_with_rejects(
+    choice: Choice, sample: Sample, spec: Spec, rules: Rejects
+) -> tuple[Choice, Outcomes]:
     """Bins and features chosen again, on the outcomes that `choice` infers for all applicants."""
     before = fit(choice.kept, sample.known, spec)
     outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, rules)
     again = screen(sample, [each.name for each in choice.candidates], spec, outcomes)
     again = [rejects.rescreened(each, sample) for each in again]
     choice = select_features([univariate_classing(each.fine) for each in again if each.fine], outcomes, spec)
-    return replace(choice, dropped=choice.dropped | {e.name: e.dropped for e in again if e.dropped})
+    return replace(choice, dropped=choice.dropped | {e.name: e.dropped for e in again if e.dropped}), outcomes
 
 
 def _explained(

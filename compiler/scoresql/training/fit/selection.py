@@ -222,8 +222,9 @@ def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: 
     rows = search_rows([each.fine for each in candidates], outcomes, _MOST_ROWS)
     # Class weights would change only the intercept, but make the tests too lenient.
     some = outcomes.as_sampled().take(rows)
+    limits = _with_margin(spec.selection, outcomes) if outcomes.sampling_rates else spec.selection
     step("Selecting features")
-    choice = _select(candidates, {}, rows, some, spec.selection)
+    choice = _select(candidates, {}, rows, some, limits)
     step("Refining bins")
     if outcomes.sampling_rates:
         # A sample of large data is bounded already, and all its rows place the cuts better.
@@ -231,8 +232,14 @@ def select_features(candidates: list[CoarseClassing], outcomes: Outcomes, spec: 
         again = _rebinned(_for_all(choice, some, every), np.arange(len(every.goods)), every)
     else:
         again = _rebinned(choice, rows, some)
-    choice = _select(again, choice.coefficients, rows, some, spec.selection)
+    choice = _select(again, choice.coefficients, rows, some, limits)
     return _without_ties(choice, rows, some) if spec.fit == "joint" and choice.kept else choice
+
+
+def _with_margin(limits: Selection, outcomes: Outcomes) -> Selection:
+    """With `min_iv` two standard errors lower, since exact counts will settle which features reach it."""
+    error = 2 * np.sqrt(limits.min_iv / outcomes.information)
+    return limits.replace(min_iv=max(limits.min_iv - 2 * float(error), 0))
 
 
 def _for_all(choice: Choice, some: Outcomes, every: Outcomes) -> Choice:

@@ -24,7 +24,7 @@ from scoresql.training.large.census import KEY, ROLE, STRATUM, Census, Role, Str
 from scoresql.training.large.rows import Rows
 from scoresql.training.spec import Spec
 
-_MOST_CELLS = 30_000_000  # Training on all of these takes about 700 MB.
+_MOST_CELLS = 30_000_000  # Training on all of these takes about 1 GB.
 _FEW_ROWS = 100_000  # However wide, so few rows are needed to choose among the columns.
 _SAMPLE_ROWS = 300_000  # With half of them bads, a fit to more rows gains next to nothing.
 _SAMPLE_CELLS = 12_000_000  # Drawing a cell takes more memory than fetching it.
