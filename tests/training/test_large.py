@@ -110,7 +110,10 @@ def assert_everything_works(engine, db):
     assert_exact(card, early, early["w"])
     whole = scoresql.train(data, "bad", spec=EVERYTHING | {"sample": {}}).training
     assert card.training.waterfall == whole.waterfall
-    assert card.training.holdout.count == whole.holdout.count
+    assert (card.training.holdout.count, card.training.holdout_span) == (
+        whole.holdout.count,
+        whole.holdout_span,
+    )
     assert card.training.holdout.auc == pytest.approx(whole.holdout.auc, abs=0.04)
     return card
 
@@ -275,6 +278,17 @@ def test_a_text_file_is_converted_for_exclusions_and_a_tiny_holdout(tmp_path):
     assert card.training.waterfall == scoresql.train(path, "bad", spec=spec).training.waterfall
     assert_exact(card, data[12:].drop(99).query("income >= 15000"))
     assert "age" in card.feature_names
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_the_same_points_have_the_same_record_as_on_every_row(weight):
+    data = book(ROWS).assign(month=np.arange(ROWS) % 10, w=1 + np.arange(ROWS) % 3 / 2)
+    data.loc[9, "age"] = np.nan
+    spec = {"include": "age", "weight": weight, "holdout": {"column": "month", "start": 8}}
+    spec["features"] = {"age": {"cuts": [30, 45, 60]}}
+    found, whole = train(data, spec).training, scoresql.train(data, "bad", spec=spec).training
+    assert (found.development, found.holdout) == (whole.development, whole.holdout)
+    assert found.holdout.gini_error and found.holdout.bins["age"][-1][0] == 1
 
 
 def test_bins_are_counted_on_every_row():

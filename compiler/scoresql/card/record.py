@@ -86,6 +86,10 @@ class Performance(Frozen):
     auc: Number
     gini: Number
     ks: Number
+    gini_error: Number | None = None
+    """DeLong's standard error."""
+    bins: dict[Name, Many[tuple[Count, Count]]] = {}
+    """Of the holdout, the count and the bads in each bin of each feature. The bins hold development's."""
 
 
 class Calibration(Frozen):
@@ -230,6 +234,8 @@ class Training(Frozen):
     """Where the data was large, the development rows in the sample that the model was fitted to."""
     development: Performance | None = None
     holdout: Performance | None = None
+    holdout_span: tuple[Value, Value] | None = None
+    """The first and last time of an out-of-time holdout, as numbers or as ISO timestamps in UTC."""
     rejects: RejectInference | None = None
     accepts_calibration: Calibration | None = None
     """With reject inference, the line of the known outcomes."""

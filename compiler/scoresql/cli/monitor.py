@@ -27,6 +27,7 @@ from scoresql.errors import OptionError, needs
 from scoresql.support.progress import inform
 
 if TYPE_CHECKING:
+    from scoresql.card import Card
     from scoresql.monitoring.checks import Checks
 
 Accounts = Annotated[str, argument("ACCOUNTS", "A file or table of accounts.")]
@@ -131,7 +132,7 @@ def monitor(
         read=read,
     )
     if out.is_readable:
-        _print_tables(checks, by)
+        _print_tables(checks, loaded, by)
     else:
         out.rows(checks.table())
     if not checks:
@@ -139,7 +140,7 @@ def monitor(
         raise typer.Exit(1)
 
 
-def _print_tables(checks: Checks, by: str | None) -> None:
+def _print_tables(checks: Checks, card: Card, by: str | None) -> None:
     from scoresql.monitoring import summary
 
     sections = {}
@@ -147,7 +148,7 @@ def _print_tables(checks: Checks, by: str | None) -> None:
         grouped = bool(summary.group_keys(checks.stability))
         title = "Each feature at its worst" if grouped else "Features"
         sections[f"{title}; shift is in points"] = summary.worst_features(
-            summary.comparable(checks.stability, by)
+            summary.comparable(checks.stability, card, by)
         )
         if grouped:
             sections["The score"] = summary.score_by_group(checks.stability)
@@ -177,6 +178,11 @@ def report(
     period: shared.Period = None,
     every: shared.Every = None,
     age: Annotated[str | None, option("FEATURE", "Check the US rule for applicants of 62 and over.")] = None,
+    fairness: Annotated[list[str] | None, option("COL", "A column of groups to compare. Repeatable.")] = None,
+    pack: Annotated[
+        list[Path] | None,
+        option("FILE", "What vintages, roll-rates, migration, overrides or evaluate wrote. Repeatable."),
+    ] = None,
     bad_value: shared.BadValue = None,
     good_value: shared.GoodValue = None,
     weight: shared.Weight = None,
@@ -199,6 +205,8 @@ def report(
         period=period,
         every=every,
         age=age,
+        fairness=fairness or (),
+        pack=pack or (),
         bad_value=bad_value,
         good_value=good_value,
         weight=weight,
@@ -207,7 +215,7 @@ def report(
     )
     result.save(output, replace)
     for finding in result.findings:
-        inform(str(finding))
+        inform(f"[{finding.severity}] {finding}")
     inform(f"Wrote {output}.")
 
 

@@ -133,18 +133,28 @@ class Packs:
     def key_code(self) -> Sql:
         return self.writer.quotient(Sql("pack_key"), len(self.names) + 1)
 
-    def counts_sql(self, source: Relation, scores: tuple[float, float] | None = None) -> Sql:
-        """Rows of (outcome if any, pack, code, rows, weight and squared weight if any).
+    def counts_sql(
+        self, source: Relation, scores: tuple[float, float] | None = None, by: Sequence[Selected] = ()
+    ) -> Sql:
+        """Rows of (the keys `by`, outcome if any, pack, code, rows, weight and squared weight if any).
 
-        `scores` are the lowest and the highest score of the rows to count, if not all are.
+        `scores` are the lowest and the highest score of the rows to count, if not all are. On a segmented
+        card, the keys `by` are followed by `segment_index`.
         """
-        keys = [Sql("is_bad")] if source.outcome else []
+        keys, steps = [key.name for key in by], self.steps(source, [*by, *source.sample_columns])
+        if by and self.card.segments:
+            slot, packed = self.slots[-1], steps[-1].columns
+            place = self.writer.quotient(form("({0})", packed[slot.pack - 1].sql), slot.stride)
+            index = self.writer.remainder(form("({0})", place), slot.size)
+            packed.append(Selected(index, Sql("segment_index")))
+            keys.append(packed[-1].name)
+        keys += [Sql("is_bad")] if source.outcome else []
         ends = [self.card.units(score) - self.lowest for score in scores or ()]
         counted = render(
             "pack_counts",
             writer=self.writer,
             packs=self,
-            scans=[{"source": source, "keys": keys, "steps": self.steps(source, source.sample_columns)}],
+            scans=[{"source": source, "keys": keys, "steps": steps}],
             keys=keys,
             weighted=bool(source.weight),
             condition=ends and form("{0} BETWEEN {1} AND {2}", self.tally, *ends),

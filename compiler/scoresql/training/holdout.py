@@ -7,10 +7,13 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from scoresql.card import Value
 from scoresql.errors import DataError, OptionError, rows_text
 from scoresql.sample.picking import Keys, pick
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
 from scoresql.training.spec import Holdout
+
+Span = tuple[Value, Value]
 
 
 def held_out(
@@ -42,6 +45,23 @@ def in_time(rules: Holdout, column: Column, rows: Floats) -> tuple[Floats, float
 
 def blank_times(name: str, rows: int) -> DataError:
     return DataError(f"Column {name!r} is empty on {rows_text(rows)}. Give each a time, or remove it.")
+
+
+def time_span(rules: Holdout | None, columns: Mapping[str, Column], held: NDArray[np.bool_]) -> Span | None:
+    """When an out-of-time holdout starts and ends, by which a report tells it from the rows around it."""
+    if not rules or rules.column is None or not held.any():
+        return None
+    column = columns[rules.column]
+    times, numeric = _times(column, rules.column)[held], value_type(column) in ("number", "boolean")
+    return span(float(times.min()) if rules.share else _start(rules, numeric), float(times.max()), numeric)
+
+
+def span(first: float, last: float, numeric: bool) -> Span:
+    """Times that are not plain numbers are in microseconds."""
+    if numeric:
+        return first, last
+    start, end = (pd.Timestamp(round(each), unit="us").isoformat() for each in (first, last))
+    return start, end
 
 
 def _times(column: Column, name: str) -> Floats:

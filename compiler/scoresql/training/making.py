@@ -63,6 +63,7 @@ def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gin
         model=spec.model and ModelIdentity(**spec.model.model_dump()),
         exclusions=spec.exclusions,
         waterfall=split.waterfall,
+        holdout_span=split.holdout_span,
         columns=fetched.types,
         overrides=overrides,
         segmentation=segmentation if spec.segments else None,

@@ -16,7 +16,7 @@ from scoresql.sample.inference import fitted_calibration
 from scoresql.scoring.baseline import baseline_from_units
 from scoresql.scoring.batch import Units, total_units
 from scoresql.scoring.bins import Indexes
-from scoresql.support.metrics import separation
+from scoresql.support.metrics import ClassWeights, delong_gini, separation
 from scoresql.training.fit.rejects import effect
 from scoresql.training.large.census import Role
 from scoresql.training.large.population import Tally
@@ -43,13 +43,20 @@ class _Scores(NamedTuple):
 
 def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | None]:
     """That of the parts together, in development and on the holdout, if it has goods and bads."""
-    if counted := _counted(parts):
-        development, holdout = (_exact_performance(*counted, role) for role in (Role.GOOD, Role.HELD_GOOD))
+    samples = [part.developed.sample for part in parts]
+    counted = all(each.weights_are_counts and each.known.observations is None for each in samples)
+    if exact := _counted(parts):
+        factors = samples[0].population and samples[0].population.class_factors
+        counted = counted and bool(factors and factors[0] == factors[1])
+        development, holdout = (
+            _exact_performance(*exact, role, counted) for role in (Role.GOOD, Role.HELD_GOOD)
+        )
     else:
-        known = pooled([part.developed.sample.known for part in parts])
-        development = _performance(_development_scores(parts), known)
+        development = _performance(
+            _development_scores(parts), pooled([each.known for each in samples]), counted
+        )
         scores = _scores([(part.card, part.holdout_indexes) for part in parts])
-        holdout = _performance(scores, pooled([part.holdout for part in parts]))
+        holdout = _performance(scores, pooled([part.holdout for part in parts]), counted)
     if development is None:
         raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
     return development, holdout
@@ -62,6 +69,8 @@ def measured(
     # All parts have the same scale and decimals.
     card = parts[0].card
     development, holdout = performance(parts)
+    if holdout and not card.segments:
+        holdout = holdout.replace(bins=_holdout_bins(parts[0]))
     samples = [part.developed.sample for part in parts]
     sampled = sum(np.count_nonzero(each.known.weights) for each in samples if each.population)
     record = record.replace(development=development, holdout=holdout, sampled_rows=int(sampled) or None)
@@ -73,8 +82,8 @@ def measured(
         record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
         record = _with_calibration(record, card, scores, known, fitted)
     # Reweighting changes the weight of each accept, which only the sample's rows have been given.
-    if (counted := _counted(parts)) and not (rules and rules.method == "reweighting"):
-        return record, _exact_baseline(card, *counted)
+    if (exact := _counted(parts)) and not (rules and rules.method == "reweighting"):
+        return record, _exact_baseline(card, *exact)
     return record, baseline_from_units(card, *scores, fitted.weights)
 
 
@@ -87,9 +96,11 @@ def _counted(parts: Sequence[Scored]) -> tuple[_Scores, Tally] | None:
     return _Scores(concatenated(units), concatenated(unscored)), Tally(*np.concatenate(tallies, axis=2))
 
 
-def _exact_performance(scores: _Scores, tally: Tally, goods: Role) -> Performance | None:
+def _exact_performance(scores: _Scores, tally: Tally, goods: Role, counted: bool) -> Performance | None:
     classes = slice(goods, goods + 2)
-    found = _performance(scores, Outcomes(*tally.weights[classes]))
+    found = _performance(
+        scores, Outcomes(*tally.weights[classes]), counted, Outcomes(*tally.squares[classes])
+    )
     return found and found.replace(rows=int(tally.rows[classes, ~scores.unscored].sum()))
 
 
@@ -108,16 +119,41 @@ def _development_scores(parts: Sequence[Scored]) -> _Scores:
     return _scores([(part.card, part.developed.model.indexes) for part in parts])
 
 
-def _performance(scores: _Scores, outcomes: Outcomes) -> Performance | None:
+def _holdout_bins(part: Scored) -> dict[str, list[tuple[float, float]]]:
+    bins = {}
+    for classing, indexes in zip(part.developed.model.features, part.holdout_indexes, strict=True):
+        counts = part.holdout.tally(indexes, len(classing.woe))
+        if exact := classing.fine.exact:
+            held = exact.tally.weights[Role.HELD_GOOD : Role.HELD_REJECT]
+            counts = Outcomes(*held).tally(classing.lookup, 0)
+        bins[classing.name] = [(card_count(g + b), card_count(b)) for g, b in zip(*counts, strict=True)]
+    return bins
+
+
+def _performance(
+    scores: _Scores, outcomes: Outcomes, counted: bool, squared: Outcomes | None = None
+) -> Performance | None:
+    """`counted` says whether the weights are counts of identical applicants.
+
+    `squared` has the sums of squared weights, where each of the `scores` stands for many rows.
+    """
     scored = outcomes.take(~scores.unscored)
-    found = separation(*scored.tally(pd.factorize(scores.units[~scores.unscored], sort=True)[0], 0))
-    if found is None:
+    places, levels = pd.factorize(scores.units[~scores.unscored], sort=True)
+    sums = scored.tally(places, 0)
+    if (found := separation(*sums)) is None:
         return None
+    squares = sums
+    if not counted:
+        squared = squared or Outcomes(outcomes.goods**2, outcomes.bads**2)
+        squares = squared.take(~scores.unscored).tally(places, 0)
+    goods, bads = map(ClassWeights, sums, squares)
+    error = delong_gini(levels.astype(float), goods, bads).error
     return Performance(
         rows=int(np.count_nonzero(scored.weights)),
         count=card_count(scored.total),
         bads=card_count(scored.bads.sum()),
         **{name: round(value, 6) for name, value in found._asdict().items()},
+        gini_error=None if np.isnan(error) else round(error, 6),
     )
 
 

@@ -1,7 +1,7 @@
 """Fetching the rows and columns that training needs, and telling goods from bads."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -95,6 +95,8 @@ class _Reading:
     inputs: list[str]
     exclusions: list[tuple[Expressions, list[str]]]
     """Each with the columns that it reads."""
+    excluding: Mapping[str, Type] = field(default_factory=dict)
+    """The types that the exclusions read their columns as."""
 
     @cached_property
     def read(self) -> list[str]:
@@ -125,11 +127,13 @@ class _Reading:
         }
         # How an unread column is stored is left out, or a CSV file would give another record than a table.
         types = {name: type_of(columns[name]) if name in columns else None for name in dataset.names if name}
+        types |= dict.fromkeys(typed.unusable.keys() - self.inputs)
+        types |= {name: type for name, type in self.excluding.items() if not types[name]}
         return Fetched(
             spec=spec.replace(bad_value=target.bad_value),
             names=self.names,
             columns=columns,
-            types=types | dict.fromkeys(typed.unusable.keys() - self.inputs),
+            types=types,
             checked=typed.checked,
             excluded=excluded,
             bad=target.bad,
@@ -173,7 +177,8 @@ def _whole(reading: _Reading) -> Fetched:
         raise DataError("The data has no rows. Check the file or the table.")
     excluded = {}
     for name, exclusion in zip(spec.exclusions, reading.exclusions, strict=True):
-        cells, excluded[name] = _without(dataset, cells, *exclusion)
+        cells, excluded[name], types = _without(dataset, cells, *exclusion)
+        reading = replace(reading, excluding={**reading.excluding, **types})
     bad, outcomes = read_target(cells[target], Definition(target, spec.bad_value, spec.good_value))
     return reading.typed(cells, _Target(bad, *settled_values(outcomes, target)), excluded, {})
 
@@ -182,7 +187,8 @@ def _sampled(reading: _Reading, rows: Rows, size: int) -> Fetched:
     step("Counting goods and bads")
     spec, excluded = reading.spec, {}
     for name, exclusion in zip(spec.exclusions, reading.exclusions, strict=True):
-        rows, excluded[name] = without(rows, *exclusion)
+        rows, excluded[name], types = without(rows, *exclusion)
+        reading = replace(reading, excluding={**reading.excluding, **types})
     segments = _expressions(spec)._replace(features=())
     inputs = list(segments.checked(dict.fromkeys(rows.dataset.names, ANY_TYPE)).inputs)
     census = take_census(rows.with_first_true(SEGMENT, rows.checked(spec, segments, inputs)), spec, excluded)
@@ -242,11 +248,11 @@ def _inputs(
 
 def _without(
     dataset: Dataset, cells: dict[str, Column], exclusion: Expressions, inputs: list[str]
-) -> tuple[dict[str, Column], int]:
-    """The rows that an exclusion leaves, and how many it takes, which no later check then sees."""
+) -> tuple[dict[str, Column], int, dict[str, Type]]:
+    """The rows that an exclusion leaves; how many it takes, which no later check sees; its columns' types."""
     typed = typed_columns(dataset, Spec(), {name: cells[name] for name in inputs}, exclusion, inputs)
     # Any column tells the evaluator the number of rows, should the condition read none.
     taken = typed.checked.evaluator(cells | typed.columns).truth(typed.checked.conditions[0]).true
     if taken.all():
         raise none_left(exclusion.conditions[0].title, len(taken))
-    return rows_of(cells, ~taken), int(taken.sum())
+    return rows_of(cells, ~taken), int(taken.sum()), typed.checked.inputs

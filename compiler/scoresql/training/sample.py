@@ -16,7 +16,7 @@ from scoresql.scoring.binned import first_true
 from scoresql.support.columns import Column, Floats, as_days, as_numbers
 from scoresql.support.progress import inform
 from scoresql.training.derived import Expressions, type_of
-from scoresql.training.holdout import held_out
+from scoresql.training.holdout import Span, held_out, time_span
 from scoresql.training.large.census import SEGMENT, Role
 from scoresql.training.large.population import Population, count_strata, with_holdout
 from scoresql.training.outcomes import Outcomes, sums
@@ -71,6 +71,7 @@ class Split:
     weights_are_counts: bool
     class_factors: tuple[float, float]
     waterfall: Waterfall
+    holdout_span: Span | None
     population: Population | None = None
 
     def lacks(self, rows: Rows) -> str | None:
@@ -150,7 +151,8 @@ def _split_whole(fetched: Fetched) -> Split:
         development=int((known & used & ~held).sum()),
     )
     factors = _corrections(fetched, weights * used, 1 / share)
-    return Split(used & ~held, used & held & known, rejected, bad, weights, counts, factors, waterfall)
+    span = time_span(spec.holdout, fetched.columns, holdout := used & held & known)
+    return Split(used & ~held, holdout, rejected, bad, weights, counts, factors, waterfall, span)
 
 
 def _split_large(fetched: Fetched, large: Large) -> Split:
@@ -162,8 +164,9 @@ def _split_large(fetched: Fetched, large: Large) -> Split:
     counts = _taken_as_counts(fetched, drawn.weights)
     # The sample has settled the types of the columns that the segments' conditions read.
     rows, held = drawn.rows.with_first_true(SEGMENT, fetched.checked), np.zeros_like(rejected)
+    span = None
     if spec.holdout:
-        rows, held = with_holdout(rows, spec.holdout, drawn, fetched.columns)
+        rows, held, span = with_holdout(rows, spec.holdout, drawn, fetched.columns)
     strata = count_strata(rows, spec, census.strata) if spec.holdout or spec.segments else census.strata
     own = segment_places(fetched) * len(Role) + drawn.strata % len(Role) + held * Role.HELD_GOOD
     weights = drawn.weights / drawn.chances
@@ -181,7 +184,7 @@ def _split_large(fetched: Fetched, large: Large) -> Split:
     )
     factors = _corrections(fetched, weights, 1)
     population = Population(rows, bool(spec.weight), fetched.types, fetched.percentages, factors)
-    return Split(~held, held & ~rejected, rejected, bad, weights, counts, factors, steps, population)
+    return Split(~held, held & ~rejected, rejected, bad, weights, counts, factors, steps, span, population)
 
 
 def segment_places(fetched: Fetched) -> NDArray[np.integer]:

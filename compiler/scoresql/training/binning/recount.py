@@ -84,6 +84,8 @@ def _exact(classing: CoarseClassing, tally: Tally, sample: Sample) -> CoarseClas
     feature, codes = classing.fine.feature, classing.fine.codes
     # Rejects count, since they are to be given outcomes.
     if not amounts[0, : Role.HELD_GOOD, -2].any() and rules.missing == "own" and rules.missing_as is None:
+        # The holdout may have missing values, which are now unseen.
+        amounts[..., -1] += amounts[..., -2]
         feature = feature.replace(bins=(*feature.bins[:-2], feature.bins[-1]))
         codes, amounts = codes.clip(max=len(feature.bins) - 1), np.delete(amounts, -2, axis=2)
     exact = ExactCounts(Tally(*amounts), codes, sample)

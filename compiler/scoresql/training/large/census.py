@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from scoresql.card import Value
+from scoresql.card.expressions.tree import Type
 from scoresql.card.record import Waterfall
 from scoresql.codegen.periods import utc_time
 from scoresql.codegen.relation import Relation
@@ -68,13 +69,13 @@ class Census:
     weightless_rejects: int
 
 
-def without(rows: Rows, exclusion: Expressions, inputs: list[str]) -> tuple[Rows, int]:
-    """The rows that an exclusion leaves, and how many it takes."""
-    rows = rows.with_first_true(_KEPT, rows.checked(Spec(), exclusion, inputs))
+def without(rows: Rows, exclusion: Expressions, inputs: list[str]) -> tuple[Rows, int, dict[str, Type]]:
+    """The rows that an exclusion leaves, how many it takes, and its columns' types."""
+    rows = rows.with_first_true(_KEPT, checked := rows.checked(Spec(), exclusion, inputs))
     kept, counts, _ = numbers(rows.totals([_KEPT]))
     if not kept.any():
         raise none_left(exclusion.conditions[0].title, int(counts.sum()))
-    return rows.having({}, form("{0} = 1", _KEPT)), int(counts[kept == 0].sum())
+    return rows.having({}, form("{0} = 1", _KEPT)), int(counts[kept == 0].sum()), checked.inputs
 
 
 def take_census(rows: Rows, spec: Spec, excluded: dict[str, int]) -> Census:

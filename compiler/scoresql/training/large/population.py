@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
@@ -22,14 +23,14 @@ from scoresql.sample.rows import numbers
 from scoresql.support.cells import Percent
 from scoresql.support.columns import Column, Floats
 from scoresql.support.progress import step
-from scoresql.training.holdout import blank_times, in_time
+from scoresql.training.holdout import Span, blank_times, in_time, span
 from scoresql.training.large.census import KEY, ROLE, SEGMENT, STRATUM, WEIGHT, Role, Strata
 from scoresql.training.large.drawing import Drawn
 from scoresql.training.large.rows import KEYS, Rows
 from scoresql.training.spec import Holdout, Spec
 
 _FEATURES_AT_ONCE = 50  # More would make a query that engines are slow to plan.
-_HELD = Sql("scoresql_held")
+_HELD, _TIME = Sql("scoresql_held"), Sql("scoresql_time")
 
 
 class Tally(NamedTuple):
@@ -128,9 +129,9 @@ class Population:
 
 def with_holdout(
     rows: Rows, rules: Holdout, drawn: Drawn, columns: Mapping[str, Column]
-) -> tuple[Rows, NDArray[np.bool_]]:
-    """The rows with the roles of the holdout, and which of the sample's are in it."""
-    writer = rows.writer
+) -> tuple[Rows, NDArray[np.bool_], Span | None]:
+    """The rows with the roles of the holdout, which of the sample's are in it, and its first and last time."""
+    writer, ends = rows.writer, None
     if rules.column is None:
         limit = int((rules.share or 0) * KEYS)
         rows, held = rows.having({_HELD: _flag(form("{0} < {1}", KEY, limit))}), drawn.keys < limit
@@ -144,8 +145,16 @@ def with_holdout(
             time, first = utc_time(relation, rules.column), writer.timestamp(moment)
         filled = writer.is_number(time) if numeric else form("{0} IS NOT NULL", time)
         test = form("CASE WHEN {0} THEN {1} END", filled, _flag(form("{0} >= {1}", time, first)))
-        rows = rows.adding(relation, {_HELD: test})
-    return rows.having({ROLE: form("{0} + {1} * {2}", ROLE, Role.HELD_GOOD.value, _HELD)}), held
+        rows = rows.adding(relation, {_HELD: test, _TIME: time})
+        ends = None if (last := _last_time(rows, numeric)) is None else span(start, last, numeric)
+    return rows.having({ROLE: form("{0} + {1} * {2}", ROLE, Role.HELD_GOOD.value, _HELD)}), held, ends
+
+
+def _last_time(rows: Rows, numeric: bool) -> float | None:
+    pattern = "SELECT MAX($time) AS last_time FROM $rows AS src WHERE $held = 1 AND $role < $reject"
+    parts = {"time": _TIME, "rows": rows.subquery.sql, "held": _HELD, "role": ROLE}
+    last = rows.fetch(rows.writer.transpiled(pattern, reject=Role.REJECT.value, **parts))[0][0].as_py()
+    return None if last is None else float(last) if numeric else pd.Timestamp(last).timestamp() * 1e6
 
 
 def _flag(test: Sql) -> Sql:
