@@ -130,7 +130,7 @@ class Population:
 def with_holdout(
     rows: Rows, rules: Holdout, drawn: Drawn, columns: Mapping[str, Column]
 ) -> tuple[Rows, NDArray[np.bool_], Span | None]:
-    """The rows with the roles of the holdout, which of the sample's are in it, and its first and last time."""
+    """The rows with the holdout's roles, which of the sample's are in it, and its first and last time."""
     writer, ends = rows.writer, None
     if rules.column is None:
         limit = int((rules.share or 0) * KEYS)
