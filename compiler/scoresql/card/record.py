@@ -86,6 +86,8 @@ class Performance(Frozen):
     auc: Number
     gini: Number
     ks: Number
+    mean_pd: Number | None = None
+    """What the card predicted for these rows. With reject inference it is that of the accepts' line."""
     gini_error: Number | None = None
     """DeLong's standard error."""
     bins: dict[Name, Many[tuple[Count, Count]]] = {}
