@@ -3,6 +3,7 @@
 import pickle
 from datetime import UTC, date, datetime
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -225,3 +226,21 @@ def test_a_function_is_refused_over_a_column_that_needs_converting(duck):
             form="function",
             db=duck.db,
         )
+
+
+def test_training_records_flags_and_percentages_for_the_rules_that_come_later():
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": random.integers(18, 70, 3000), "own": random.choice(["Y", "N"], 3000)})
+    rows = rows.assign(fraud=random.choice(["Y", "N"], 3000), used="45.5%")
+    rows["bad"] = random.random(3000) < 0.1 + 0.3 * ((rows["age"] < 40) == (rows["own"] == "Y"))
+    card = scoresql.train(rows, "bad", spec={"features": {"both": {"cross": ["age", "own"], "use": True}}})
+    assert card.training.development.mean_pd == pytest.approx(
+        scoresql.score(card, rows)["pd"].mean(), abs=1e-6
+    )
+    card = declining(card, "fraud = 'Y' OR used > 90")
+    usual = {"age": 30, "own": "Y", "fraud": "N", "used": "1%"}
+    assert scoresql.score_one(card, usual | {"own": True}) == scoresql.score_one(card, usual)
+    decisions = [
+        scoresql.score_one(card, usual | each)["decision"] for each in ({}, {"fraud": 1}, {"used": "95%"})
+    ]
+    assert decisions == ["approve", "decline", "decline"]

@@ -61,6 +61,7 @@ def test_segments_are_compared_with_one_card_on_the_same_holdout():
     )
     card, single = train(opposed, SEGMENTS | holdout).training, train(opposed, holdout).training
     assert card.segmentation.single_gini == single.holdout.gini and card.holdout.rows == single.holdout.rows
+    assert 0 < 2 * card.segmentation.gain_error < card.holdout.gini - single.holdout.gini
     assert card.segmentation.verdict.startswith("Segmenting beat a single card")
     pointless = {"segments": [YOUNG | {"include": "home"}, OLD]}
     assert "did not beat" in train(data, pointless | holdout).training.segmentation.verdict

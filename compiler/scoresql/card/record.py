@@ -9,6 +9,8 @@ from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value, n
 from scoresql.card.expressions.tree import Type
 from scoresql.support.cells import Percent
 
+_Z_95 = 1.96
+
 
 class DropReason(StrEnum):
     """Why a column is not on the card. Each value is the form of a sentence."""
@@ -87,7 +89,7 @@ class Performance(Frozen):
     gini: Number
     ks: Number
     mean_pd: Number | None = None
-    """What the card predicted for these rows. With reject inference it is that of the accepts' line."""
+    """What the card predicted for these rows. None with reject inference."""
     gini_error: Number | None = None
     """DeLong's standard error."""
     bins: dict[Name, Many[tuple[Count, Count]]] = {}
@@ -211,15 +213,19 @@ class Segmentation(Frozen):
     single_gini: Number | None = None
     segmented_gini: Number | None = None
     """Both are measured on the holdout, and are None without one."""
+    gain_error: Number | None = None
+    """DeLong's standard error of their difference. On large data it is the sample's, and so too high."""
 
     @property
     def verdict(self) -> str:
         if self.single_gini is None or self.segmented_gini is None:
             return "There is no holdout, so it is not known whether segmenting beats a single card."
-        result = "beat" if round(self.segmented_gini, 3) > round(self.single_gini, 3) else "did not beat"
+        gain, margin = self.segmented_gini - self.single_gini, _Z_95 * (self.gain_error or 0)
+        result = "beat" if gain > margin else "did not beat"
+        chance = f" A difference of under {margin:.3f} could be chance." * (0 < abs(gain) <= margin)
         return (
             f"Segmenting {result} a single card on the holdout: "
-            f"Gini {self.segmented_gini:.3f} against {self.single_gini:.3f}."
+            f"Gini {self.segmented_gini:.3f} against {self.single_gini:.3f}.{chance}"
         )
 
 

@@ -15,7 +15,7 @@ from scoresql.data.conversions import ToDate
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.tables import Table
 from scoresql.support.cells import Percent
-from scoresql.support.columns import Column, as_flags, as_text
+from scoresql.support.columns import Column, as_flags, as_text, holds_flag_words
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
 from scoresql.training.derived import Checked, Expressions, type_of
 from scoresql.training.spec import Spec
@@ -123,6 +123,8 @@ def _possible_types(
         return [] if found is None else ["date", "text"] if verdict else ["date"]
     if found == "boolean":
         return ["boolean"]
+    if not declared and holds_flag_words(cells):
+        return ["boolean", "text"]
     if declared:
         return [declared]
     flags = as_flags(cells, "")

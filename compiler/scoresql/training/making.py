@@ -16,10 +16,11 @@ from scoresql.card.points import scaled_card, with_mean_baselines
 from scoresql.card.record import Candidate, ModelIdentity, Segmentation, Training
 from scoresql.errors import OptionError, listing
 from scoresql.scoring.batch import card_indexes
+from scoresql.support.columns import holds_flag_words
 from scoresql.support.progress import inform, warn
 from scoresql.training import notices
 from scoresql.training.complete_spec import complete_spec, sample_settings
-from scoresql.training.measures import Scored, measured, performance
+from scoresql.training.measures import Scored, against_single, measured
 from scoresql.training.outcomes import pooled
 from scoresql.training.overrides import apply_overrides
 from scoresql.training.parts import Part
@@ -35,8 +36,8 @@ class Fitted(NamedTuple):
     developed: Developed
 
 
-def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gini: float | None) -> Card:
-    """`single_gini` is that on the holdout of one card for all rows, with which segments are compared."""
+def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single: Fitted | None) -> Card:
+    """`single` is one card for all rows, with which segments are compared, if one could be fitted."""
     spec = fetched.spec
     scored, overrides = apply_overrides(_scored(fits, fetched, split), spec)
     shared = Training(
@@ -56,27 +57,25 @@ def make_card(fits: Sequence[Fitted], fetched: Fetched, split: Split, single_gin
     for unit, number in (("number", 13.5), ("fraction", 0.135)):
         if names := [name for name, need in card.needs.items() if need.percent == unit]:
             inform(f"The card takes 13.5% as {number} in {listing(names)}, as must any table that it scores.")
-    segmentation = Segmentation(
-        single_gini=single_gini, segmented_gini=record.holdout.gini if record.holdout else None
-    )
+    segmentation = Segmentation() if spec.segments else None
+    if spec.segments and record.holdout:
+        rival = _scored([single], fetched, split)[0] if single else None
+        segmentation = against_single(scored, [fit.part.holdout for fit in fits], record.holdout.gini, rival)
+    # Y and N stay categories as a feature, but a rule must fire on every spelling of a flag.
+    flags = [name for name, column in fetched.columns.items() if holds_flag_words(column)]
     record = record.replace(
         model=spec.model and ModelIdentity(**spec.model.model_dump()),
         exclusions=spec.exclusions,
         waterfall=split.waterfall,
         holdout_span=split.holdout_span,
-        columns=fetched.types,
+        columns=fetched.types | dict.fromkeys(flags, "boolean"),
+        percentages={name: unit for name, unit in fetched.percentages.items() if unit},
         overrides=overrides,
-        segmentation=segmentation if spec.segments else None,
+        segmentation=segmentation,
         points_fingerprint=points_fingerprint(card),
         spec=complete_spec(spec, scored, derived, overrides),
     )
     return card.replace(training=record)
-
-
-def holdout_gini(fit: Fitted, fetched: Fetched, split: Split) -> float:
-    """That of one part's card as it was fitted."""
-    holdout = performance(_scored([fit], fetched, split))[1]
-    return holdout.gini if holdout else 0
 
 
 def _scored(fits: Sequence[Fitted], fetched: Fetched, split: Split) -> list[Scored]:

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from scoresql.card import Card, ScoreBaseline
-from scoresql.card.record import Performance, Training
+from scoresql.card.record import Performance, Segmentation, Training
 from scoresql.errors import DataError
 from scoresql.sample.inference import fitted_calibration
 from scoresql.scoring.baseline import baseline_from_units
@@ -43,20 +43,20 @@ class _Scores(NamedTuple):
 
 def performance(parts: Sequence[Scored]) -> tuple[Performance, Performance | None]:
     """That of the parts together, in development and on the holdout, if it has goods and bads."""
-    samples = [part.developed.sample for part in parts]
+    card, samples = parts[0].card, [part.developed.sample for part in parts]
     counted = all(each.weights_are_counts and each.known.observations is None for each in samples)
     if exact := _counted(parts):
         factors = samples[0].population and samples[0].population.class_factors
         counted = counted and bool(factors and factors[0] == factors[1])
         development, holdout = (
-            _exact_performance(*exact, role, counted) for role in (Role.GOOD, Role.HELD_GOOD)
+            _exact_performance(card, *exact, role, counted) for role in (Role.GOOD, Role.HELD_GOOD)
         )
     else:
         development = _performance(
-            _development_scores(parts), pooled([each.known for each in samples]), counted
+            card, _development_scores(parts), pooled([each.known for each in samples]), counted
         )
         scores = _scores([(part.card, part.holdout_indexes) for part in parts])
-        holdout = _performance(scores, pooled([part.holdout for part in parts]), counted)
+        holdout = _performance(card, scores, pooled([part.holdout for part in parts]), counted)
     if development is None:
         raise DataError('The card gives no score to one whole class. Set unseen = "worst" in the spec.')
     return development, holdout
@@ -81,10 +81,38 @@ def measured(
         shifts = concatenated([part.developed.shifts for part in parts])
         record = record.replace(rejects=effect(known, rejects, fitted, shifts, rules))
         record = _with_calibration(record, card, scores, known, fitted)
+        # The card's own PD is that of accepts and rejects together, so says little of these outcomes.
+        known_only = {"development": development, "holdout": holdout}
+        record = record.replace(
+            **{name: each and each.replace(mean_pd=None) for name, each in known_only.items()}
+        )
     # Reweighting changes the weight of each accept, which only the sample's rows have been given.
     if (exact := _counted(parts)) and not (rules and rules.method == "reweighting"):
         return record, _exact_baseline(card, *exact)
     return record, baseline_from_units(card, *scores, fitted.weights)
+
+
+def against_single(
+    parts: Sequence[Scored], rows: Sequence[NDArray[np.bool_]], gini: float, single: Scored | None
+) -> Segmentation:
+    """`rows` marks each part's holdout among the fetched rows, and `gini` is theirs together."""
+    if not (single and (holdout := performance([single])[1])):
+        return Segmentation(single_gini=0, segmented_gini=gini)
+    order = np.argsort(concatenated(list(map(np.flatnonzero, rows))))
+    ours = _scores([(part.card, part.holdout_indexes) for part in parts])
+    theirs = _scores([(single.card, single.holdout_indexes)])
+    both = ~ours.unscored[order] & ~theirs.unscored
+    known = single.holdout.take(both)
+    # Weights that count identical applicants are their own sums of squares.
+    sample = single.developed.sample
+    power = 1 if sample.weights_are_counts and sample.known.observations is None else 2
+    goods, bads = (ClassWeights(each, each**power) for each in (known.goods, known.bads))
+    error = delong_gini(
+        ours.units[order][both].astype(float), goods, bads, theirs.units[both].astype(float)
+    ).error
+    return Segmentation(
+        single_gini=holdout.gini, segmented_gini=gini, gain_error=None if np.isnan(error) else round(error, 6)
+    )
 
 
 def _counted(parts: Sequence[Scored]) -> tuple[_Scores, Tally] | None:
@@ -96,10 +124,12 @@ def _counted(parts: Sequence[Scored]) -> tuple[_Scores, Tally] | None:
     return _Scores(concatenated(units), concatenated(unscored)), Tally(*np.concatenate(tallies, axis=2))
 
 
-def _exact_performance(scores: _Scores, tally: Tally, goods: Role, counted: bool) -> Performance | None:
+def _exact_performance(
+    card: Card, scores: _Scores, tally: Tally, goods: Role, counted: bool
+) -> Performance | None:
     classes = slice(goods, goods + 2)
     found = _performance(
-        scores, Outcomes(*tally.weights[classes]), counted, Outcomes(*tally.squares[classes])
+        card, scores, Outcomes(*tally.weights[classes]), counted, Outcomes(*tally.squares[classes])
     )
     return found and found.replace(rows=int(tally.rows[classes, ~scores.unscored].sum()))
 
@@ -131,7 +161,7 @@ def _holdout_bins(part: Scored) -> dict[str, list[tuple[float, float]]]:
 
 
 def _performance(
-    scores: _Scores, outcomes: Outcomes, counted: bool, squared: Outcomes | None = None
+    card: Card, scores: _Scores, outcomes: Outcomes, counted: bool, squared: Outcomes | None = None
 ) -> Performance | None:
     """`counted` says whether the weights are counts of identical applicants.
 
@@ -148,11 +178,14 @@ def _performance(
         squares = squared.take(~scores.unscored).tally(places, 0)
     goods, bads = map(ClassWeights, sums, squares)
     error = delong_gini(levels.astype(float), goods, bads).error
+    assert card.scale
+    pds = 1 / (1 + np.exp(card.scale.log_odds(levels / 10**card.decimals)))
     return Performance(
         rows=int(np.count_nonzero(scored.weights)),
         count=card_count(scored.total),
         bads=card_count(scored.bads.sum()),
         **{name: round(value, 6) for name, value in found._asdict().items()},
+        mean_pd=round(float(np.average(pds, weights=sums[0] + sums[1])), 6),
         gini_error=None if np.isnan(error) else round(error, 6),
     )
 

@@ -19,11 +19,11 @@ from scoresql.support.progress import inform, warn
 from scoresql.training.binning.coarse import univariate_classing
 from scoresql.training.binning.fine import screen
 from scoresql.training.binning.recount import recounted
-from scoresql.training.making import Fitted, holdout_gini, make_card
+from scoresql.training.making import Fitted, make_card
 from scoresql.training.notices import about_columns, no_features
 from scoresql.training.parts import Part, segment_parts, whole_sample
 from scoresql.training.reading import Fetched, fetch
-from scoresql.training.sample import Split, split_sample
+from scoresql.training.sample import split_sample
 from scoresql.training.spec import SpecLike, read_spec
 
 _Result = TypeVar("_Result")
@@ -72,7 +72,7 @@ def _card(fetched: Fetched) -> Card:
         split = split_sample(fetched)
         whole = whole_sample(fetched, split)
         fits = _fit(segment_parts(whole, fetched, split), fetched)
-        return make_card(fits, fetched, split, _single_gini(whole, fetched, split))
+        return make_card(fits, fetched, split, _single(whole, fetched))
 
 
 def _fit(parts: Sequence[Part], fetched: Fetched) -> list[Fitted]:
@@ -93,17 +93,17 @@ def _fit(parts: Sequence[Part], fetched: Fetched) -> list[Fitted]:
     return fits
 
 
-def _single_gini(whole: Part, fetched: Fetched, split: Split) -> float | None:
-    """Where there are segments and a holdout, its Gini on that of one card for all rows."""
+def _single(whole: Part, fetched: Fetched) -> Fitted | None:
+    """One card for all rows, where there are segments and a holdout on which to compare them with it."""
     if not (whole.spec.segments and whole.spec.holdout):
         return None
     try:
-        return holdout_gini(_fit([whole], fetched)[0], fetched, split)
+        return _fit([whole], fetched)[0]
     except UnreadableCell:
         raise
     except DataError:
         # No column can be a feature, as when the segments' effects cancel out.
-        return 0.0
+        return None
 
 
 def bins(
