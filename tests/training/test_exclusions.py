@@ -59,7 +59,7 @@ def test_goods_that_stay_in_the_database_are_counted(database, exclusions):
     database.load(pa.table(book()), "loans")
     spec = {"sample": {"goods_share": 0.25}, "exclusions": exclusions}
     there = scoresql.train("loans", "bad", spec=spec, db=database.db).training.waterfall
-    assert there == train(book(), spec).training.waterfall and there.rows == 4000
+    assert there == train(book(), {"exclusions": exclusions}).training.waterfall and there.rows == 4000
 
 
 def test_include_names_the_candidates_and_expressions_read_any_column():

@@ -19,6 +19,7 @@ from tests.cards import LOANS, card_of, categories, ranges
 from tests.decision_cards import APPLICANT, DECIDING
 from tests.dialects.engines import started
 from tests.monitoring.reference import applications, with_baseline
+from tests.training.test_large import assert_everything_works, assert_identical_rows_are_split
 from tests.warehouse.test_tables import ROWS, SCORES
 
 SERVERS = ["mysql", "trino", "clickhouse"]
@@ -228,9 +229,11 @@ def test_training_and_the_report(engine):
     assert card.fingerprint == expected.fingerprint
     report = scoresql.report(card, "loans", period="applied_on", db=engine.url)
     assert card.features[0].name in report.html
-    spec = {"sample": {"goods_share": 0.5}}
-    fewer = scoresql.train("loans", "bad", spec=spec, db=engine.url)
-    assert fewer.fingerprint == scoresql.train(book, "bad", spec=spec).fingerprint != card.fingerprint
+
+
+def test_large_data_is_counted_in_the_engine(engine):
+    assert_everything_works(engine, engine.url)
+    assert_identical_rows_are_split(engine, engine.url)
 
 
 def test_replacing_needs_leave_and_follows_the_columns(engine):

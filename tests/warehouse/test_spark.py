@@ -150,11 +150,15 @@ def test_training_gives_the_card_that_a_frame_does(spark):
 def test_sampled_training_fetches_few_goods_and_weighs_them_up(spark, monkeypatch):
     from scoresql.warehouse.spark import Spark
 
-    fetched, batches = [], Spark.batches
-    monkeypatch.setattr(Spark, "batches", lambda *args: [fetched.append(b) or b for b in batches(*args)])
+    fetched, batches = {}, Spark.batches
+    monkeypatch.setattr(Spark, "batches", lambda db, sql: [fetched.setdefault(sql, *batches(db, sql))])
     spark.load(BOOK)
     spec = {"sample": {"goods_share": 0.2}}
     card = scoresql.train("loans", target="bad", exclude=["id"], spec=spec, db=spark.db)
     bads = pa.compute.sum(BOOK["bad"]).as_py()
-    assert max(map(len, fetched)) == pytest.approx(bads + 0.2 * (len(BOOK) - bads), abs=1)
+    assert max(map(len, fetched.values())) < len(BOOK)
+    assert card.training.sampled_rows == pytest.approx(bads + 0.2 * (len(BOOK) - bads), rel=0.15)
+    assert card.features[0].count == card.training.development.rows == len(BOOK)
+    for sql in (each for each in fetched if "scoresql_" in each):
+        assert "SinglePartition" not in spark.db.sql(f"EXPLAIN {sql}").first()[0]
     assert scoresql.score(card, BOOK)["pd"].mean() == pytest.approx(bads / len(BOOK), rel=0.15)

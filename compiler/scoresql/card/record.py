@@ -9,6 +9,8 @@ from scoresql.card.base import Count, Frozen, Many, Name, Number, Text, Value, n
 from scoresql.card.expressions.tree import Type
 from scoresql.support.cells import Percent
 
+_Z_95 = 1.96
+
 
 class DropReason(StrEnum):
     """Why a column is not on the card. Each value is the form of a sentence."""
@@ -86,6 +88,8 @@ class Performance(Frozen):
     auc: Number
     gini: Number
     ks: Number
+    mean_pd: Number | None = None
+    """What the card predicted for these rows. None with reject inference."""
     gini_error: Number | None = None
     """DeLong's standard error."""
     bins: dict[Name, Many[tuple[Count, Count]]] = {}
@@ -209,15 +213,19 @@ class Segmentation(Frozen):
     single_gini: Number | None = None
     segmented_gini: Number | None = None
     """Both are measured on the holdout, and are None without one."""
+    gain_error: Number | None = None
+    """DeLong's standard error of their difference. On large data it is the sample's, and so too high."""
 
     @property
     def verdict(self) -> str:
         if self.single_gini is None or self.segmented_gini is None:
             return "There is no holdout, so it is not known whether segmenting beats a single card."
-        result = "beat" if round(self.segmented_gini, 3) > round(self.single_gini, 3) else "did not beat"
+        gain, margin = self.segmented_gini - self.single_gini, _Z_95 * (self.gain_error or 0)
+        result = "beat" if gain > margin else "did not beat"
+        chance = f" A difference of under {margin:.3f} could be chance." * (0 < abs(gain) <= margin)
         return (
             f"Segmenting {result} a single card on the holdout: "
-            f"Gini {self.segmented_gini:.3f} against {self.single_gini:.3f}."
+            f"Gini {self.segmented_gini:.3f} against {self.single_gini:.3f}.{chance}"
         )
 
 
@@ -230,6 +238,8 @@ class Training(Frozen):
     """The condition of each exclusion, in order."""
     waterfall: Waterfall | None = None
     fit: Literal["joint", "classic"] | None = None
+    sampled_rows: int | None = None
+    """Where the data was large, the development rows in the sample that the model was fitted to."""
     development: Performance | None = None
     holdout: Performance | None = None
     holdout_span: tuple[Value, Value] | None = None
@@ -269,6 +279,10 @@ class Training(Frozen):
             for title, each in (("Development", self.development), ("Holdout", self.holdout))
             if each and each.count
         ]
+        if self.sampled_rows:
+            lines.append(
+                f"Every row was counted, and the model was fitted to a sample of {self.sampled_rows:,}."
+            )
         if each := self.rejects:
             lines += [
                 f"Reject inference ({each.method}): {each.rejects:,.0f} rejects, at {each.extra_risk:g} "

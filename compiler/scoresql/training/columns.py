@@ -15,7 +15,7 @@ from scoresql.data.conversions import ToDate
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.tables import Table
 from scoresql.support.cells import Percent
-from scoresql.support.columns import Column, as_flags, as_text
+from scoresql.support.columns import Column, as_flags, as_text, holds_flag_words
 from scoresql.support.kinds import DATE_KINDS, NUMBER_KINDS, Kind
 from scoresql.training.derived import Checked, Expressions, type_of
 from scoresql.training.spec import Spec
@@ -37,13 +37,22 @@ def _stored_type(kind: Kind) -> Type | None:
 
 
 def typed_columns(
-    dataset: Dataset, spec: Spec, cells: Mapping[str, Column], expressions: Expressions, inputs: list[str]
+    dataset: Dataset,
+    spec: Spec,
+    cells: Mapping[str, Column],
+    expressions: Expressions,
+    inputs: list[str],
+    strays: Mapping[str, str] | None = None,
 ) -> Typed:
-    """`cells` as their types. A column has one type, so what the expressions need of their `inputs` wins."""
+    """`cells` as their types. A column has one type, so what the expressions need of their `inputs` wins.
+
+    `strays` are words that were found in columns of numbers, in rows that `cells` lack.
+    """
     kinds, columns = {name: dataset.type_of(name).kind for name in cells}, dict(cells)
     declared = {name: _declared(name, spec) for name in cells}
     texts = [name for name in cells if kinds[name] == "text"]
     verdicts = classify({name: cells[name] for name in texts if not declared[name]})
+    verdicts |= {name: Verdict("text", word) for name, word in (strays or {}).items()}
     verdicts |= {name: Verdict(content) for name in texts if (content := declared[name])}
     found = {name: verdicts[name].content if name in texts else _stored_type(kinds[name]) for name in cells}
     checked = expressions.checked(
@@ -74,7 +83,8 @@ def typed_columns(
         needs[str(time)] = "date"
     columns = dataset.converted(columns, dataset.conversions(needs))
     # A database casts ISO text to dates by itself, so its conversion leaves them as text.
-    iso = [name for name, each in checked.inputs.items() if each == "date" != type_of(columns[name])]
+    dates = [name for name, need in needs.items() if "date" in (need, checked.inputs.get(name))]
+    iso = [name for name in dates if type_of(columns[name]) != "date"]
     columns = dataset.converted(columns, {name: ToDate(None) for name in iso})
     for name, column in columns.items():
         if contents[name] == "boolean" and kinds[name] != "boolean":
@@ -113,6 +123,8 @@ def _possible_types(
         return [] if found is None else ["date", "text"] if verdict else ["date"]
     if found == "boolean":
         return ["boolean"]
+    if not declared and holds_flag_words(cells):
+        return ["boolean", "text"]
     if declared:
         return [declared]
     flags = as_flags(cells, "")

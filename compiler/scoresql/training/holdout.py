@@ -1,5 +1,7 @@
 """Setting rows aside for validation, at random or out of time."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -9,39 +11,57 @@ from scoresql.card import Value
 from scoresql.errors import DataError, OptionError, rows_text
 from scoresql.sample.picking import Keys, pick
 from scoresql.support.columns import Column, Floats, as_numbers, value_type
-from scoresql.training.reading import Fetched
 from scoresql.training.spec import Holdout
 
+Span = tuple[Value, Value]
 
-def held_out(rules: Holdout, fetched: Fetched, used: NDArray[np.bool_], keys: Keys) -> NDArray[np.bool_]:
+
+def held_out(
+    rules: Holdout, columns: Mapping[str, Column], bad: Floats, used: NDArray[np.bool_], keys: Keys
+) -> NDArray[np.bool_]:
     held = np.zeros(len(used), bool)
     if rules.column is None:
         for side in (0, 1):
-            held[pick(keys, used & (fetched.bad == side), rules.share or 0)] = True
+            held[pick(keys, used & (bad == side), rules.share or 0)] = True
         return held
-    column = fetched.columns[rules.column]
-    times = _times(column, rules.column)
+    times, start, _ = in_time(rules, columns[rules.column], used.astype(float))
     if blank := int((np.isnan(times) & used).sum()):
-        raise DataError(
-            f"Column {rules.column!r} is empty on {rows_text(blank)}. Give each a time, or remove it."
-        )
+        raise blank_times(rules.column, blank)
+    return times >= start
+
+
+def in_time(rules: Holdout, column: Column, rows: Floats) -> tuple[Floats, float, bool]:
+    """Each time, the holdout's first, and whether they are plain numbers. Each stands for so many `rows`."""
+    times, numeric = _times(column, str(rules.column)), value_type(column) in ("number", "boolean")
     if rules.share is None:
-        return times >= _start(rules, value_type(column) in ("number", "boolean"))
+        return times, _start(rules, numeric), numeric
     # One period is never split between the samples.
-    periods, rows = np.unique(times[used], return_counts=True)
-    from_here = np.cumsum(rows[::-1])[::-1] / rows.sum()
-    return times >= float(periods[np.abs(from_here - rules.share).argmin()])
+    filled = (rows > 0) & ~np.isnan(times)
+    periods, places = np.unique(times[filled], return_inverse=True)
+    from_here = np.cumsum(np.bincount(places, rows[filled])[::-1])[::-1] / max(rows.sum(), 1)
+    start = periods[np.abs(from_here - rules.share).argmin()] if len(periods) else 0
+    return times, float(start), numeric
 
 
-def time_span(fetched: Fetched, held: NDArray[np.bool_]) -> tuple[Value, Value] | None:
+def blank_times(name: str, rows: int) -> DataError:
+    return DataError(f"Column {name!r} is empty on {rows_text(rows)}. Give each a time, or remove it.")
+
+
+def time_span(rules: Holdout | None, columns: Mapping[str, Column], held: NDArray[np.bool_]) -> Span | None:
     """When an out-of-time holdout starts and ends, by which a report tells it from the rows around it."""
-    if not (rules := fetched.spec.holdout) or rules.column is None:
+    if not rules or rules.column is None or not held.any():
         return None
-    column = fetched.columns[rules.column]
+    column = columns[rules.column]
     times, numeric = _times(column, rules.column)[held], value_type(column) in ("number", "boolean")
-    ends = (float(times.min()) if rules.share else _start(rules, numeric)), float(times.max())
-    first, last = ends if numeric else (pd.Timestamp(round(end), unit="us").isoformat() for end in ends)
-    return first, last
+    return span(float(times.min()) if rules.share else _start(rules, numeric), float(times.max()), numeric)
+
+
+def span(first: float, last: float, numeric: bool) -> Span:
+    """Times that are not plain numbers are in microseconds."""
+    if numeric:
+        return first, last
+    start, end = (pd.Timestamp(round(each), unit="us").isoformat() for each in (first, last))
+    return start, end
 
 
 def _times(column: Column, name: str) -> Floats:

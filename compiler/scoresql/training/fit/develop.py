@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtr
 
 from scoresql.card import Scale
 from scoresql.card.record import Candidate, Coefficient, Dropped, DropReason
@@ -14,10 +15,11 @@ from scoresql.support.columns import Floats
 from scoresql.support.progress import step
 from scoresql.training.binning.coarse import CoarseClassing, merge_violating_bins, univariate_classing
 from scoresql.training.binning.fine import Screened, screen
+from scoresql.training.binning.recount import raked, recounted
 from scoresql.training.fit import rejects
 from scoresql.training.fit.joint import joint_fit
 from scoresql.training.fit.leakage import joint_leaks, related_leaks
-from scoresql.training.fit.regression import statsmodels_fit
+from scoresql.training.fit.regression import sampling_errors, statsmodels_fit
 from scoresql.training.fit.selection import (
     OVERLAPS,
     Choice,
@@ -80,10 +82,16 @@ def develop(sample: Sample, screened: list[Screened], spec: Spec) -> Developed:
     barred = frozenset(dropped)
     # A segment may have no rejects, as when all existing customers are accepted.
     inference = spec.rejects if sample.rejects.any() else None
+    judged = sample.known
     if inference and choice.kept:
-        choice = _select_with_rejects(choice, sample, spec, inference)
+        choice, judged = _select_with_rejects(choice, sample, spec, inference)
     dropped |= choice.dropped
-    features, outcomes = choice.kept, sample.known
+    features, outcomes = recounted(choice.kept, sample), sample.known
+    for each in features if sample.population else ():
+        # The exact counts settle `min_iv`. With reject inference, it applies to the inferred outcomes.
+        if reason := unusable(each.measured(judged), spec.selection):
+            own[each.name], dropped[each.name] = each, reason
+    features = [each for each in features if each.name not in dropped]
     while features:
         step("Fitting")
         if inference:
@@ -127,14 +135,16 @@ def _select_without_leaks(
         leaks |= found
 
 
-def _select_with_rejects(choice: Choice, sample: Sample, spec: Spec, rules: Rejects) -> Choice:
+def _select_with_rejects(
+    choice: Choice, sample: Sample, spec: Spec, rules: Rejects
+) -> tuple[Choice, Outcomes]:
     """Bins and features chosen again, on the outcomes that `choice` infers for all applicants."""
     before = fit(choice.kept, sample.known, spec)
     outcomes = rejects.inferred(sample, before.row_log_odds, before.indexes, rules)
     again = screen(sample, [each.name for each in choice.candidates], spec, outcomes)
     again = [rejects.rescreened(each, sample) for each in again]
     choice = select_features([univariate_classing(each.fine) for each in again if each.fine], outcomes, spec)
-    return replace(choice, dropped=choice.dropped | {e.name: e.dropped for e in again if e.dropped})
+    return replace(choice, dropped=choice.dropped | {e.name: e.dropped for e in again if e.dropped}), outcomes
 
 
 def _explained(
@@ -166,6 +176,10 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     stepwise = Stepwise(features, slice(None), outcomes, spec.selection, _TOLERANCE)
     stepwise.start_with(dict.fromkeys(range(len(features)), _USUAL_COEFFICIENT))
     kept, results = stepwise.kept, statsmodels_fit(stepwise.design, outcomes, stepwise.estimates)
+    errors, p_values = results.bse, results.pvalues
+    if outcomes.sampling_rates:
+        errors = np.maximum(errors, sampling_errors(stepwise.design, outcomes, results))
+        p_values = 2 * ndtr(-np.abs(results.params / errors))
     unfitted = {features[i].name: reason for i, reason in stepwise.dropped.items()}
     # A feature that separates the classes keeps its plain WOE. Any other that is left out earns nothing.
     separating = [name for name, why in unfitted.items() if why.reason is DropReason.SEPARATION]
@@ -176,8 +190,8 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
         coefficients[i] = Coefficient(
             feature=features[i].name,
             estimate=round(results.params[term], 6),
-            standard_error=float(f"{results.bse[term]:.4g}"),
-            p_value=float(f"{results.pvalues[term]:.3g}"),
+            standard_error=float(f"{errors[term]:.4g}"),
+            p_value=float(f"{p_values[term]:.3g}"),
             vif=round(vif, 3),
         )
     estimates = results.params.round(6)
@@ -189,7 +203,7 @@ def fit(features: Sequence[CoarseClassing], outcomes: Outcomes, spec: Spec) -> M
     log_odds = [term.estimate * each.woe for term, each in zip(coefficients, features, strict=True)]
     if spec.fit == "joint" and kept:
         live, rows = [features[i] for i in kept], [indexes[i] for i in kept]
-        intercept, refitted = joint_fit(live, rows, outcomes, estimates, 0.01)
+        intercept, refitted = joint_fit(live, rows, raked(outcomes, live, rows), estimates, 0.01)
         for i, values in zip(kept, refitted, strict=True):
             log_odds[i] = values
     log_odds = list(map(_limited, features, log_odds))
