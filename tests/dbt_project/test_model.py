@@ -58,4 +58,4 @@ def test_a_model_reads_32_bit_floats_as_python_does(project):
     scoresql.dbt_model(scoresql.overrides_sql, project.folder, ["duckdb", "postgres"], **given)
     statuses, output = project.dbt("build")
     assert statuses == {"loans": "success", "overrides": "success"}, output
-    assert project.query("SELECT * FROM overrides")["card_decision"].tolist() == ["approve"]
+    assert project.query("SELECT card_decision FROM overrides") == [{"card_decision": "approve"}]

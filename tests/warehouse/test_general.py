@@ -13,7 +13,7 @@ import sqlalchemy
 import scoresql
 from scoresql.card import Band, Policy
 from scoresql.demo.book import loan_book
-from scoresql.errors import DatabaseError, OutputError
+from scoresql.errors import DatabaseError, DataError, OutputError
 from scoresql.warehouse.connect import connect
 from tests.cards import LOANS, card_of, categories, ranges
 from tests.decision_cards import APPLICANT, DECIDING
@@ -402,3 +402,15 @@ def test_an_iceberg_table_is_refilled_in_one_step(engine):
     engine.execute(f"COMMENT ON TABLE {table} IS NULL")
     write(engine, into=table, replace=True, points=True)
     assert stored(engine, table) == SCORES
+
+
+@only("mysql")
+@pytest.mark.parametrize("day", ["2023-01", "2023-13-01"])
+def test_a_date_that_would_become_null_is_refused(engine, day):
+    def moves(first):
+        engine.load(pa.table({"id": [1, 1, 1], "month": [first, "2023-02-01", None], "dpd": [0, 0, 0]}))
+        return scoresql.roll_rates("loans", "id", db=engine.url)["row_count"].tolist()
+
+    assert moves("2023-01-01 10:00:00") == [1]
+    with pytest.raises(DataError, match=day):
+        moves(day)

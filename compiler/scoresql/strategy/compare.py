@@ -48,7 +48,7 @@ class Comparison:
     swap_set: pd.DataFrame | None = None
     """Swap-in is approved only by the challenger, and swap-out only by the champion.
 
-    Rows that reach either cut-off, but that the rules of both models stop, have groups of their own.
+    Rows that the rules of both models stop have groups of their own. A referral must reach a cut-off.
     """
 
     def __repr__(self) -> str:
@@ -165,13 +165,13 @@ def compare(
     performance.loc[1, TEST_COLUMNS] = [gain.value, *gain.interval(), gain.p_value]
     stopped = {}
     if any(card and card.policy and card.policy.rules for card in (champion, rival)):
-        # As in `cutoffs`, a rule stops only a row that its score would let through.
+        # A row below the cut-off is declined, even if a rule would refer it.
         reaching = np.array([first >= cutoff, sign * second >= rival_cutoff])
         for level, decision in ((DECLINED, "declined"), (REFERRED, "referred")):
-            performance[f"{decision}_by_rules"] = (reaching & (ruled == level)) @ rows / rows.sum()
-            stopped[f"{decision} by rules"] = (reaching.any(axis=0) & (ruled.min(axis=0) == level)).astype(
-                float
-            )
+            counted = reaching | (level == DECLINED)
+            performance[f"{decision}_by_rules"] = (counted & (ruled == level)) @ rows / rows.sum()
+            by_both = counted.any(axis=0) & (ruled.min(axis=0) == level)
+            stopped[f"{decision} by rules"] = by_both.astype(float)
     if isinstance(challenger, str) and (auc := performance["auc"][1]) < _REVERSED_AUC:
         remedy = (
             "Leave out --higher-is-riskier."
