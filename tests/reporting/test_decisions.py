@@ -81,7 +81,7 @@ def test_figures_by_segment_and_rule(card, book, scored, database):
         card.segments, tables.segments(found), found.correlations, strict=True
     ):
         own = later[later["segment"] == segment.name]
-        assert (rows[-1]["row_count"], rows[-1]["auc"]) == pytest.approx(
+        assert (rows[-1]["outcome_count"], rows[-1]["auc"]) == pytest.approx(
             (len(own), roc_auc_score(own["bad"], -own["score"]))
         )
         assert rows[1]["gini"] == pytest.approx(segment.training.holdout.gini, abs=1e-6)

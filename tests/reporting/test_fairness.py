@@ -12,12 +12,12 @@ from scoresql.reporting.fairness import SMALL_GROUPS
 
 @pytest.fixture(scope="module")
 def people(loans):
-    """Group b is mostly young. Seven people are in a group of their own, and forty in another."""
+    """Group b is mostly young. Twenty people are in a group of their own, and twenty-seven in another."""
     random = np.random.default_rng(0)
     group = np.where(random.random(len(loans)) < np.where(loans["age"] < 25, 0.9, 0.2), "b", "a").astype(
         object
     )
-    group[:7], group[7:47], group[47:147] = "rare", "few", None
+    group[:20], group[20:47], group[47:147] = "rare", "few", None
     return loans.assign(group=group)
 
 
@@ -60,3 +60,30 @@ def test_a_group_of_one_class_or_of_nobody(card, people):
     assert list(found["each"].groups["group"]) == ["(missing)", SMALL_GROUPS]
     with pytest.raises(DataError, match="too many to compare"):
         scoresql.report(card, people.assign(group=people.index % 100), "bad", fairness="group")
+
+
+def test_one_stray_row_hides_no_large_group(card, loans):
+    sex = np.where(loans.index < 3500, "M", "F").astype(object)
+    sex[-1] = None
+    report = scoresql.report(card, loans.assign(sex=sex), "bad", fairness="sex")
+    assert report.fairness["sex"].groups[["group", "row_count"]].values.tolist() == [["M", 3501], ["F", 2499]]
+    assert "The figures of M include under 30" in report.html
+
+
+def test_a_groups_one_outcome_is_not_the_total_less_the_others(card, loans):
+    rows = loans.assign(group=np.where(loans.index < 40, "rare", "big"), bad=loans["bad"][39:])
+    report = scoresql.report(card, rows, "bad", fairness="group")
+    big, rare = report.fairness["group"].groups.to_dict("records")
+    assert (rare["row_count"], np.isnan(rare["bad_rate"])) == (40, True)
+    assert big["bad_rate"] == pytest.approx(report.samples["bad_rate"][0], abs=1e-12)
+
+
+def test_with_reject_inference_the_pd_is_that_of_accepts(loans):
+    rejected = (loans["ratio"] > 0.12) & (loans.index % 4 > 0)
+    rows = loans[["age", "ratio", "home", "month"]].assign(bad=loans["bad"].mask(rejected))
+    card = scoresql.train(rows, "bad", spec={"rejects": {"method": "fuzzy", "extra_risk": 4}})
+    groups = (
+        scoresql.report(card, rows.assign(everyone="all"), fairness="everyone").fairness["everyone"].groups
+    )
+    assert groups["mean_pd"][0] == pytest.approx(groups["bad_rate"][0], abs=0.002)
+    assert 0.3 < groups["jeffreys_p"][0] < 0.7

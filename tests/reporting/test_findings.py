@@ -5,6 +5,7 @@ import pytest
 
 import scoresql
 from scoresql.errors import DataError
+from scoresql.reporting import tables
 from scoresql.reporting.findings import _age_rule, find
 from tests.cards import card_of, categories, ranges
 
@@ -115,3 +116,31 @@ def test_a_mismatch_between_sql_and_python_comes_first(card, loans):
     evidence = scoresql.report(card.replace(base_points=570), loans, "bad")._evidence
     failed = dataclasses.replace(evidence.verification, differing_rows=3)
     assert find(dataclasses.replace(evidence, verification=failed), [])[0].topic == "SQL differs from Python"
+
+
+def test_only_periods_in_which_the_named_feature_moved_are_counted(card, loans):
+    card = card.replace(
+        features=[f.replace(bins=[b.replace(points=0) for b in f.bins]) for f in card.features]
+    )
+    rows = loans.assign(
+        ratio=loans["ratio"].mask(loans["month"] == 202603, 0.15),
+        home=loans["home"].mask(loans["month"] == 202601, "own"),
+    )
+    text = findings(scoresql.set_baseline(card, loans), rows, period="month")["Drift"].text
+    assert "'ratio'" in text and "in 202603:" in text
+
+
+def test_a_feature_that_leaves_every_row_unscored_is_named(card, loans):
+    strict = card_of(
+        card.features[0], categories("home", {"Owner": 9, "Tenant": 0}, missing=None, unseen=None)
+    )
+    with pytest.raises(DataError, match="no points for the value of 'home' on 6,000 of 6,000"):
+        scoresql.report(strict, loans, "bad")
+
+
+def test_a_rule_that_hits_one_row_has_no_bad_rate(card, loans):
+    rules = [{"name": "one", "when": f"ratio >= {loans['ratio'].nlargest(2).mean()}", "decision": "decline"}]
+    rules += [{"name": "many", "when": "ratio < 0.01", "decision": "refer"}]
+    evidence = scoresql.report(scoresql.set_policy(card, {"rules": rules}), loans, "bad")._evidence
+    assert [np.isnan(each["bad_rate"]) for each in tables.rules(evidence)] == [True, False]
+    assert np.isnan(tables.decisions(evidence)["Declined by a rule"][0]["bad_rate"])

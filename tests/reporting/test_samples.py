@@ -7,6 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import scoresql
+from scoresql.card.edits import was_edited
 
 OUT_OF_TIME = {"column": "day", "start": "2025-07-01"}
 
@@ -151,3 +152,104 @@ def test_the_decay_of_a_lending_club_card_comes_first(shared_data):
     found = scoresql.report(card, path, period="issue_date", every="year").findings
     assert [each.topic for each in found[:2]] == ["Separation has fallen", "PD is too low"]
     assert not any("2011" in each.text for each in found)
+
+
+def topics(report):
+    return {each.topic: each for each in report.findings}
+
+
+def outcomes(rows, strength=1.0, level=1.5, seed=1):
+    odds = np.exp(level + strength * rows["x"] + 0.6 * rows["y"])
+    return (np.random.default_rng(seed).random(len(rows)) < 1 / (1 + odds)).astype(float)
+
+
+@pytest.mark.parametrize(
+    ("holdout", "later", "topic", "severity"),
+    [
+        ({"level": 0.8}, {"level": 2.5}, "PD is too low", "high"),
+        ({"level": 0.8}, {"level": 1.4}, "PD is too low", "high"),
+        ({"level": 2.2}, {}, "PD is too high", "low"),
+        ({"strength": 0}, {}, "Separation has fallen", "low"),
+        ({"strength": 0}, {"level": 2.5}, "Separation has fallen", "high"),
+    ],
+)
+def test_only_mature_later_data_contradicts_the_holdout(book, holdout, later, topic, severity):
+    periods = [book["day"] >= "2026", book["day"] >= "2025-07-01"]
+    rows = book.assign(bad=np.select(periods, [outcomes(book, **e) for e in (later, holdout)], book["bad"]))
+    found = topics(scoresql.report(trained(rows[~periods[0]], OUT_OF_TIME), rows))
+    assert found[topic].severity == severity
+    assert not {"PD is too low", "PD is too high"} <= {t for t in found if found[t].severity == "high"}
+
+
+@pytest.mark.parametrize("known", [[], [1], [1, 0, 0]])
+def test_a_few_later_outcomes_are_not_shown(book, first_year, known):
+    later = book.drop(first_year.index)
+    rows = pd.concat([first_year, later.assign(bad=pd.Series(known, later.index[: len(known)], float))])
+    report = scoresql.report(trained(first_year, OUT_OF_TIME), rows, period="day", every="year")
+    shown = report.samples.iloc[-1]
+    assert (shown["row_count"], shown["outcome_count"]) == (len(later), 0)
+    assert shown[["bad_rate", "mean_pd", "gini"]].isna().all()
+    assert not report._evidence.periods[-1].counts.scored.known.any()
+
+
+def test_a_recalibration_is_logged_and_its_rows_are_no_test(first_year, tmp_path):
+    card, holdout = trained(first_year, OUT_OF_TIME), first_year[first_year["day"] >= "2025-07-01"]
+    scoresql.rescale(card, data=holdout, target="bad").save(tmp_path / "card.json")
+    report = scoresql.report(scoresql.load(tmp_path / "card.json"), first_year)
+    assert "in the holdout" in topics(report)["The PD is not tested independently"].text
+    assert f"among {len(holdout):,} outcomes" in report.html
+    assert "still those that were trained" not in report.html and "trains the card again" not in report.html
+
+
+@pytest.mark.parametrize("hidden", [False, True], ids=["points alone", "log-odds too"])
+def test_an_edit_shows_without_a_hash_of_the_points(first_year, hidden):
+    card = as_released(trained(first_year, OUT_OF_TIME))
+    first, *others = card.features
+    bins = [*first.bins[:-3], *(b.replace(points=b.points - 60) for b in first.bins[-3:])]
+    edited = card.replace(features=[first.replace(bins=bins), *others])
+    assert was_edited(edited)
+    report = scoresql.report(scoresql.rescale(edited, pdo=21) if hidden else edited, first_year)
+    assert "against a recorded" in topics(report)["The card was edited after training"].text
+    assert names(report) == ["Development", "Holdout"]
+    coarser = scoresql.report(scoresql.rescale(card, pdo=2), first_year)
+    assert "The card was edited after training" not in topics(coarser)
+
+
+def test_data_that_lacks_the_cards_weight(first_year):
+    card = scoresql.train(first_year.assign(w=5 - 4 * first_year["bad"]), "bad", weight="w")
+    report = scoresql.report(card, first_year)
+    assert names(report) == ["Development*", "Training data"]
+    assert "'w'" in topics(report)["The card's weight is absent"].text
+    assert "recalibrate" not in report.html and "“w” is absent" in report.html
+
+
+@pytest.mark.parametrize(
+    ("sample", "holdout", "expected"),
+    [
+        ({"goods_share": 0.3}, None, ["Development*", "Training data"]),
+        ({"goods_share": 0.3}, {"share": 0.3}, ["Development*", "Training data", "Holdout*"]),
+        ({"max_rows": 1500}, {"share": 0.3}, ["Development", "Holdout"]),
+        ({"max_rows": 1500, "goods_share": 0.3}, OUT_OF_TIME, ["Development", "Holdout"]),
+    ],
+)
+def test_sampled_training_data_is_never_new(book, first_year, sample, holdout, expected):
+    card = scoresql.train(
+        first_year, "bad", spec={"sample": sample} | ({"holdout": holdout} if holdout else {})
+    )
+    assert names(scoresql.report(card, first_year)) == expected
+    with_later = names(scoresql.report(card, book, period="day", every="year"))
+    assert with_later[-1] == "Later data"
+
+
+def test_the_recorded_holdouts_pd_is_judged(first_year):
+    rows = first_year.assign(
+        bad=first_year["bad"].mask(first_year["day"] >= "2025-07-01", outcomes(first_year, level=0.8))
+    )
+    report = scoresql.report(trained(rows, OUT_OF_TIME), rows.drop(columns="day"))
+    assert names(report)[-1] == "Holdout*" and "in the holdout" in topics(report)["PD is too low"].text
+
+
+def test_a_later_baseline_is_not_called_development(book, first_year):
+    card, claim = trained(first_year), "holds from its development"
+    assert claim in scoresql.report(card, first_year).html
+    assert claim not in scoresql.report(scoresql.set_baseline(card, book, "bad"), first_year).html

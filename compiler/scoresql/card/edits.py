@@ -5,7 +5,11 @@ import json
 from typing import Any
 
 from scoresql.card.model import Card
-from scoresql.card.points import rounded
+from scoresql.card.points import follows_log_odds, rounded
+from scoresql.card.record import Recalibration
+
+RECALIBRATED = "Recalibrated after training"
+"""How the notice of a recalibration starts. A card of format 1 has no other record of one."""
 
 # What decides a score or a PD. Bands, rules, reasons and counts may change after training.
 _TRAINED_CONTENT: Any = {
@@ -30,12 +34,23 @@ def points_fingerprint(card: Card) -> str:
 
 def was_edited(card: Card) -> bool:
     """Whether the bins or points were changed after training. False if the record cannot tell."""
-    trained = card.training and card.training.points_fingerprint
-    return bool(trained) and trained != points_fingerprint(card)
+    if not (record := card.training):
+        return False
+    if record.points_fingerprint:
+        return record.points_fingerprint != points_fingerprint(card)
+    # Format 1 has no hash, but its trained points were always the bins' log-odds, rounded.
+    return record.has_whole_spec and card.intercept is not None and not follows_log_odds(card)
 
 
-def rescaled_record(old: Card, new: Card) -> Card:
-    """`new`, which is `old` on another scale, with its overrides and points recorded on that scale."""
+def was_recalibrated(card: Card) -> bool:
+    return bool(card.training and any(each.startswith(RECALIBRATED) for each in card.training.notices))
+
+
+def rescaled_record(old: Card, new: Card, recalibration: Recalibration | None = None) -> Card:
+    """`new`, which is `old` on another scale or level, with a record of that and of its overrides there."""
+    if new.training and recalibration:
+        done = (*new.training.recalibrations, recalibration)
+        new = new.replace(training=new.training.replace(recalibrations=done))
     record = new.training
     if not (record and record.points_fingerprint and old.scale and new.scale) or was_edited(old):
         return new

@@ -86,11 +86,8 @@ def unrounded(card: Card) -> tuple[float, list[Feature]]:
         raise CardError(
             "The card has no scale, so its points stand for no odds. Import it again with its scale."
         )
-    if card.intercept is not None:
-        for spread in (False, True):
-            again = scaled_card(card.features, card.intercept, scale, card.decimals, spread)
-            if _all_points(again) == _all_points(card):
-                return card.intercept, list(card.features)
+    if card.intercept is not None and follows_log_odds(card):
+        return card.intercept, list(card.features)
     features = []
     for feature in card.features:
         bins = [
@@ -98,6 +95,14 @@ def unrounded(card: Card) -> tuple[float, list[Feature]]:
         ]
         features.append(feature.replace(bins=bins))
     return scale.log_odds(card.base_points), features
+
+
+def follows_log_odds(card: Card) -> bool:
+    """Whether the points of a card with no segments are its unrounded model, rounded."""
+    if card.intercept is None or card.scale is None:
+        return False
+    again = (scaled_card(card.features, card.intercept, card.scale, card.decimals, s) for s in (False, True))
+    return _all_points(card) in map(_all_points, again)
 
 
 def _all_points(card: Card) -> list[float | None]:

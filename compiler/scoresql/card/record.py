@@ -207,6 +207,17 @@ class Override(Frozen):
         return place | {"points": self.after, "reason": self.reason}
 
 
+class Recalibration(Frozen):
+    """A shift of the card's level after training, and the outcomes that it was fitted to."""
+
+    odds_factor: Number
+    count: Count
+    bads: Count
+    """Both are weighted."""
+    mean_pd: Number
+    """What the card predicted for these rows before."""
+
+
 class Segmentation(Frozen):
     """The segments' cards together, against one card that was trained on all their rows."""
 
@@ -263,6 +274,7 @@ class Training(Frozen):
     segmentation: Segmentation | None = None
     points_fingerprint: Name | None = None
     """That of the bins and points as they were trained; see `card.edits`."""
+    recalibrations: Many[Recalibration] = ()
     notices: Many[Text] = ()
     spec: dict[str, JsonValue] = {}
     """Settings that give this card again from the same data. A blend has only those of its sample."""

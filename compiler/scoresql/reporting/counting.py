@@ -70,7 +70,7 @@ def _reason_counts(sample: SqlSample, below: float) -> pd.DataFrame:
 
 
 def count_decisions(sample: SqlSample, key: Sql) -> pd.DataFrame:
-    """The weight of the rows by `key`, decision, the band's own decision and outcome, and by each rule.
+    """The rows' weights and their squares by `key`, decision, the band's own decision, outcome and rule.
 
     A rule's column goes by its position, and holds 1 where it fires, or NaN where it cannot be checked.
     """
@@ -82,13 +82,14 @@ def count_decisions(sample: SqlSample, key: Sql) -> pd.DataFrame:
     flagging = card.replace(policy=card.policy.replace(outputs=hits))
     query = scores_sql(flagging, sample.relation, sample.carried | {"scoresql_key": key})
     keys = ["scoresql_key", "decision", *(["band"] if card.bands else [])]
-    table = sample.counts(query, [*map(writer.output, [*keys, *hits])])
+    table = sample.counts(query, [*map(writer.output, [*keys, *hits])], squares=True)
     labels = table.select(range(len(keys))).rename_columns(["key", *keys[1:]])
     frame: pd.DataFrame = labels.to_pandas(integer_object_nulls=True, date_as_object=False)
     sums = numbers(table.select(range(len(keys), table.num_columns)))
     decisions = {band.name: band.decision for band in card.bands}
     frame["band"] = frame["band"].map(decisions).fillna("refer") if card.bands else "approve"
-    return frame.join(pd.DataFrame(np.column_stack(sums), columns=[*range(len(hits)), "bad", "weight"]))
+    names = [*range(len(hits)), "bad", "weight", "square"]
+    return frame.join(pd.DataFrame(np.column_stack(sums), columns=names))
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from scoresql.card.base import number_text
 from scoresql.reporting.drawing import BAD, GOOD, GREY, INK, chart, clipped, legend, plot
 from scoresql.reporting.evidence import Evidence
-from scoresql.reporting.figures import outcomes
+from scoresql.reporting.figures import FEWEST_OF_A_CLASS, outcomes
 from scoresql.reporting.splitting import Role
 from scoresql.sample.counts import ScoreCounts
 from scoresql.support.metrics import GINI_FALL, Z_95
@@ -84,7 +84,7 @@ def scores(evidence: Evidence) -> Figure:
 def roc(evidence: Evidence) -> Figure:
     figure, axes = plot("Goods declined", "Bads declined")
     for sample, counts in evidence.measured:
-        if sample.figures.smaller_class:
+        if sample is evidence.current or sample.figures.smaller_class >= FEWEST_OF_A_CLASS:
             goods, bads = _thinned(*(np.append(0, shares) for shares in _shares_up_to(counts.scored)))
             colour, line, _ = _LOOKS.get(sample.role, _OTHER_LOOK)
             axes.plot(goods, bads, color=colour, linestyle=line, label=sample.name)
@@ -130,7 +130,7 @@ def ks(evidence: Evidence) -> Figure:
     for name, shares, colour in (("Goods", goods, GOOD), ("Bads", bads, BAD)):
         axes.step(*_thinned(evidence.scored.scores, shares), where="post", color=colour, label=name)
     score = evidence.scored.scores[at]
-    label = f"KS {evidence.current.figures.ks:.3f} at {number_text(round(score, 2))}"
+    label = f"KS {abs(bads - goods)[at]:.3f} at {number_text(round(score, 2))}"
     axes.plot([score, score], [goods[at], bads[at]], color=INK, label=label)
     axes.set_ylim(0, 1.01)
     _percent(axes.yaxis)

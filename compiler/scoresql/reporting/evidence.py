@@ -3,26 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from scoresql.card import Card, Policy
+from scoresql.card.edits import was_edited
 from scoresql.codegen.periods import RECENT_ROWS, Every, Grouping
 from scoresql.codegen.writer import form, joined
 from scoresql.data.dataset import Dataset, Need
 from scoresql.data.frames import IN_MEMORY
-from scoresql.errors import OptionError
+from scoresql.errors import DataError, OptionError
 from scoresql.monitoring.groups import check_groups, plan_groups
 from scoresql.monitoring.summary import in_order, labelled
 from scoresql.reporting.counting import Correlation, Declined, correlations, count_decisions, count_reasons
 from scoresql.reporting.fairness import Fairness, measure_fairness
 from scoresql.reporting.figures import FEWEST_ROWS, Figures, stability
-from scoresql.reporting.samples import Sample, named_samples
+from scoresql.reporting.samples import Sample, has_totals, named_samples
 from scoresql.reporting.splitting import HOLDOUT_TIME, Role, holdout_need, split_rows
 from scoresql.sample.counts import ScoreCounts
-from scoresql.sample.definition import Definition
+from scoresql.sample.definition import Definition, trained_weight
 from scoresql.sample.rows import SqlSample, sql_sample
 from scoresql.sample.strata import Stratum, count_by, rows_where
 from scoresql.strategy.cutoffs import cutoff_table, ruled_counts
@@ -106,6 +108,25 @@ class Evidence:
         return next((sample for sample in self.samples if sample.role is Role.DEVELOPMENT), None)
 
     @cached_property
+    def is_edited(self) -> bool:
+        return was_edited(self.card) or any(each.recorded_gini is not None for each in self.samples)
+
+    @property
+    def absent_weight(self) -> str | None:
+        """The card's own weight, if the rows are counted without any."""
+        return None if self.definition.weight else trained_weight(self.card)
+
+    @cached_property
+    def recalibrated_on(self) -> list[Sample]:
+        """The samples that the PD was last fitted to, as far as their totals show."""
+        if not (self.card.training and self.card.training.recalibrations):
+            return []
+        last, known = self.card.training.recalibrations[-1], [e for e in self.samples if e.figures.rows]
+        choices = (each for size in range(len(known)) for each in combinations(known, size + 1))
+        fitted = (each for each in choices if has_totals([e.figures for e in each], last.count, last.bads))
+        return list(next(fitted, ()))
+
+    @cached_property
     def decile_cuts(self) -> tuple[float, ...]:
         return self.scored.deciles(self.card, self.scored.known).cuts
 
@@ -166,9 +187,12 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
     sample, rows = split.sample, sample.rows or 0
     keys = {"period": grouping.columns(sample.relation)[0].sql} if request.period else {}
     counts = count_by(sample, keys | {"role": split.role})
+    _check_scored(counts)
     counts.scored.check_both_classes(request.definition.target)
-    periods = _periods(counts, grouping) if request.period else None
     samples = named_samples(counts, split)
+    # What the samples withhold must not show in the periods.
+    shown = Stratum.joined([each.counts for each in samples if each.counts])
+    periods = _periods(shown, grouping) if request.period else None
     current, latest = _current(samples, request.definition)
     correlated = next(each for each in samples if each.counts)
 
@@ -200,6 +224,23 @@ def gather(card: Card, dataset: Dataset, request: Request) -> Evidence:
             for alias, column in groups.items()
         ],
         verification=verified(usable, dataset.engine, dataset if rows <= MOST_ROWS_VERIFIED else None),
+    )
+
+
+def _check_scored(counts: Stratum) -> None:
+    """If the data has goods and bads but the card scores none of one class, the target is not at fault."""
+    every, scored = counts.counts, counts.scored
+    if not (every.goods.any() and every.bads.any()) or (scored.goods.any() and scored.bads.any()):
+        return
+    refused = {
+        feature.title: cells.rows.rows @ [bin.points is None for bin in feature.bins]
+        for feature, cells in zip(counts.card.features, counts.bins, strict=True)
+    }
+    name, lacking = max(refused, key=refused.__getitem__), "bad" if scored.goods.any() else "good"
+    raise DataError(
+        f"No {lacking if scored.known.any() else 'row with an outcome'} gets a score: the card has no points "
+        f"for the value of {name!r} on {refused[name]:,.0f} of {counts.rows:,} rows. Run scoresql score to "
+        "see the values, and correct their spelling in the data or in the card."
     )
 
 

@@ -12,7 +12,7 @@ from scoresql.card.base import number_text, value_text
 from scoresql.codegen.writer import Sql
 from scoresql.errors import DataError
 from scoresql.reporting.counting import count_decisions
-from scoresql.reporting.figures import FEWEST_ROWS, Figures, outcomes
+from scoresql.reporting.figures import FEWEST_ROWS, NO_FIGURES, Figures, outcomes
 from scoresql.sample.rows import SqlSample
 from scoresql.sample.strata import Stratum, among, count_by
 from scoresql.strategy.compare import DEFAULT_APPROVAL_RATE, approval_line
@@ -34,38 +34,57 @@ class Fairness:
     groups: pd.DataFrame
     gaps: pd.DataFrame
     """Each feature's part in each group's gap in mean score, with a row for each group."""
+    enlarged: list[str]
+    """The groups that also hold a few rows or outcomes of others, which are too few to show."""
 
 
 def measure_fairness(sample: SqlSample, column: str, key: Sql) -> Fairness:
     counts = count_by(sample, {"group": key})
-    members = _anonymous({value: part.rows for value, part in counts.by("group")}, column)
+    members = _members({value: part.rows for value, part in counts.by("group")}, column)
     parts = {name: counts.where("group", values) for name, values in members.items()}
     approved, weights = _approved(sample, key, counts, members)
-    groups = pd.DataFrame([{"group": name, **_figures(parts[name], weights[name])} for name in parts])
+    # A group may have rows enough, but few outcomes.
+    judged = _anonymous({name: Figures.measured(part).rows for name, part in parts.items()})[0]
+    known = {name: Stratum.joined([parts[each] for each in names]) for name, names in judged.items()}
+    groups = pd.DataFrame(
+        {"group": name, **_figures(part, weights[name]), **_of_outcomes(known.get(name))}
+        for name, part in parts.items()
+    )
+    enlarged = [name for name in parts if len(judged.get(name, ())) > 1]
+    enlarged += [name for name in parts if len(members[name]) > 1 and name not in (SMALL_GROUPS, *enlarged)]
     rows = groups["row_count"].where(groups["group"] != SMALL_GROUPS, 0)
     large = groups[rows >= min(_REFERENCE_SHARE * counts.rows, rows.max())]
     reference = large.iloc[int(large["approval_rate"].fillna(0).argmax())]
     groups = _against(groups, reference)
     points = pd.DataFrame({name: _mean_points(part) for name, part in parts.items()})
-    return Fairness(column, approved, reference["group"], groups, points.T - points[reference["group"]])
+    gaps = points.T - points[reference["group"]]
+    return Fairness(column, approved, reference["group"], groups, gaps, enlarged)
 
 
-def _anonymous(rows: dict[Any, int], column: str) -> dict[str, list[Any]]:
-    """The values in each group that may be shown, largest first.
+def _anonymous(sizes: dict[Any, int]) -> tuple[dict[Any, list[Any]], list[Any]]:
+    """The keys that are counted under each one that may be shown, largest first; and the rest.
 
-    One small group could be worked out from the totals, so the next smallest join it until they are enough.
+    If the rest are few even together, the totals would give them away. They then join the largest, whose
+    figures they change least.
     """
-    shown, pooled = sorted(rows, key=lambda value: -rows[value]), 0
-    small: list[Any] = []
-    while shown and (rows[shown[-1]] < FEWEST_ROWS or 0 < pooled < FEWEST_ROWS):
-        pooled += rows[shown[-1]]
-        small.append(shown.pop())
+    order = sorted(sizes, key=lambda key: -sizes[key])
+    shown = {key: [key] for key in order if sizes[key] >= FEWEST_ROWS}
+    small = order[len(shown) :]
+    if shown and sum(sizes[key] for key in small) < FEWEST_ROWS:
+        shown[order[0]] += [key for key in small if sizes[key]]
+        return shown, []
+    return shown, small
+
+
+def _members(rows: dict[Any, int], column: str) -> dict[str, list[Any]]:
+    """The values in each group that is shown."""
+    shown, small = _anonymous(rows)
     if len(shown) > _MOST_GROUPS:
         raise DataError(
             f"{column!r} has {len(rows):,} values, too many to compare for fairness. Use a column of groups, "
             "such as age bands."
         )
-    return {_name(value): [value] for value in shown} | ({SMALL_GROUPS: small} if small else {})
+    return {_name(value): own for value, own in shown.items()} | ({SMALL_GROUPS: small} if small else {})
 
 
 def _name(value: Any) -> str:
@@ -101,21 +120,23 @@ def _approved(
 
 
 def _figures(counts: Stratum, approved: float) -> dict[str, float]:
-    figures, whole = Figures.measured(counts).reliable, outcomes(counts, []).iloc[0]
-    of_outcomes = {
-        "bad_rate": figures.bad_rate,
-        "mean_pd": figures.mean_pd,
-        "jeffreys_p": whole.get("jeffreys_p", math.nan),
-        "auc": figures.auc,
-        "gini": figures.gini.value,
-        **interval_columns(figures.gini),
-    }
     return {
         "row_count": counts.rows,
         "sample_size": counts.between([]).size,
         "approval_rate": approved / (counts.weight or math.nan),
         "mean_score": counts.mean_score,
-        **(of_outcomes if figures.rows >= FEWEST_ROWS else dict.fromkeys(of_outcomes, math.nan)),
+    }
+
+
+def _of_outcomes(counts: Stratum | None) -> dict[str, float]:
+    figures = Figures.measured(counts).reliable if counts else NO_FIGURES
+    return {
+        "bad_rate": figures.bad_rate,
+        "mean_pd": figures.expected_bad_rate,
+        "jeffreys_p": outcomes(counts, []).iloc[0].get("jeffreys_p", math.nan) if counts else math.nan,
+        "auc": figures.auc,
+        "gini": figures.gini.value,
+        **interval_columns(figures.gini),
     }
 
 

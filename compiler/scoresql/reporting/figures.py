@@ -25,6 +25,8 @@ FEWEST_ROWS = 30
 """The figures of a smaller period, group or sample mean little, and could be traced to a person."""
 FEWEST_OF_A_CLASS = 10
 """With fewer goods or bads, DeLong's interval is far too narrow."""
+FEWEST_OUTCOMES = 10
+"""The bad rate of a table's cell that has fewer could be traced to a person."""
 
 
 def ratio(part: Floats, whole: Floats) -> Floats:
@@ -72,7 +74,10 @@ class Figures:
         rate = record.bads / record.count
         goods, bads = record.rows * (1 - rate), record.rows * rate
         error = record.gini_error or hanley_mcneil_error(record.auc, goods, bads)
-        return cls(record.rows, record.count, rate, Estimate(record.gini, error), record.ks, min(goods, bads))
+        found = cls(
+            record.rows, record.count, rate, Estimate(record.gini, error), record.ks, min(goods, bads)
+        )
+        return replace(found, size=record.rows, expected_bad_rate=record.mean_pd or math.nan)
 
     @property
     def reliable(self) -> "Figures":
@@ -92,29 +97,33 @@ class Figures:
         return Estimate(self.bad_rate - expected, math.sqrt(expected * (1 - expected) / (self.size or 1)))
 
 
+NO_FIGURES = Figures(0, 0, math.nan, Estimate(math.nan, math.nan), math.nan, 0)
+
+
 def outcomes(counts: Stratum, cuts: Sequence[float]) -> pd.DataFrame:
-    """The observed and predicted bad rate in each range of scores that the rising `cuts` make."""
+    """The observed and expected bad rate in each range of scores that the rising `cuts` make."""
     cells, scored = counts.between(cuts), counts.scored
-    known = cells.weights.known
+    known, enough = cells.weights.known, np.where(cells.rows.known < FEWEST_OUTCOMES, np.nan, 1)
     frame = pd.DataFrame(
         {
             "share": ratio(cells.weights.rows, cells.weights.rows.sum()),
             "row_count": cells.rows.known,
-            "bads": cells.rows.bads,
-            "bad_rate": ratio(cells.weights.bads, known),
+            "bads": cells.rows.bads * enough,
+            "bad_rate": ratio(cells.weights.bads, known) * enough,
             "sample_size": ratio(known**2, cells.squares.known),
         }
     )
-    if scale := counts.card.scale:
+    if counts.card.scale:
         position = np.searchsorted(cuts, scored.scores, "right")
-        expected = totals(position, scored.known * expit(-scale.log_odds(scored.scores)), len(frame))
-        frame = with_tests(frame.assign(mean_pd=ratio(expected, known)))
-        frame["jeffreys_p"] = frame["jeffreys_p"].where(known > 0)
+        expected = totals(position, scored.known * expit(-known_log_odds(counts.card, scored)), len(frame))
+        frame = with_tests(frame.assign(mean_pd=ratio(expected, known) * enough))
     return frame[:-1]
 
 
 def feature_gini(feature: Feature, cells: Cells) -> float:
-    """How well the feature's points separate by themselves."""
+    """How well the feature's points separate by themselves. NaN with too few goods or bads."""
+    if min(cells.goods.size, cells.bads.size) < FEWEST_OF_A_CLASS:
+        return math.nan
     points = np.array([bin.points for bin in feature.bins], float)
     scored = ~np.isnan(points)
     goods, bads = (ClassWeights(each.sums * scored, each.squares) for each in (cells.goods, cells.bads))

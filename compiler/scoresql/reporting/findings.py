@@ -4,18 +4,19 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import pandas as pd
 
 from scoresql.card import Bin, Card, Feature
 from scoresql.card.base import number_text
-from scoresql.card.edits import was_edited
+from scoresql.card.edits import was_recalibrated
 from scoresql.codegen.packs import SCORE
 from scoresql.errors import OptionError, listing, rows_text, suggestion
 from scoresql.monitoring.summary import shortened
-from scoresql.reporting.evidence import FEWEST_BADS, Evidence
+from scoresql.reporting.evidence import FEWEST_BADS, Evidence, Period
 from scoresql.reporting.figures import SIGNIFICANCE, Figures, feature_gini, ratio
+from scoresql.reporting.samples import Sample
 from scoresql.reporting.splitting import Role
 from scoresql.support.metrics import GINI_FALL, WEAK_GINI, Estimate
 
@@ -67,7 +68,7 @@ def find(evidence: Evidence, age: Sequence[Feature]) -> list[Finding]:
     found += [*_direction(evidence), *_leakage(evidence)]
     if not evidence.current.figures.gini.value < _REVERSED_GINI:
         found += [*_performance(evidence), *_segments(evidence), *_reversals(evidence)]
-    checks = (_drift, _fairness, _unmeasured, _unseen, _bunching, _monotony)
+    checks = (_untested, _drift, _fairness, _unmeasured, _unseen, _bunching, _monotony)
     found += [finding for check in checks for finding in check(evidence)]
     return sorted(found, key=lambda finding: get_args(Severity).index(finding.severity))
 
@@ -77,11 +78,17 @@ def p_text(p: float) -> str:
 
 
 def _edits(evidence: Evidence) -> Iterator[Finding]:
-    if was_edited(evidence.card):
+    if evidence.is_edited:
+        signs = [
+            f"On the same rows {each.where}, the Gini is {each.figures.gini.value:.3f} against a recorded "
+            f"{each.recorded_gini:.3f}. "
+            for each in evidence.samples
+            if each.recorded_gini is not None
+        ]
         yield Finding(
             "The card was edited after training",
-            "Its bins or points are not those that were trained, and no reason is recorded. Figures from its "
-            "record describe the card as it was.",
+            f"Its bins or points are not those that were trained, and no reason is recorded. "
+            f"{''.join(signs[:1])}Figures from its record describe the card as it was.",
             "Make the change in the spec, under [[overrides]] or as cuts and groups, and train again.",
         )
 
@@ -151,25 +158,68 @@ def _leakage(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _performance(evidence: Evidence) -> Iterator[Finding]:
-    """Each topic once, at its gravest. What later data does not bear out is of low severity."""
+    """Each topic once, at its gravest. What later data contradicts is of low severity."""
     judged = [each for each in evidence.samples if each.is_independent or each is evidence.current]
-    overtaken = evidence.current.role is Role.LATER and evidence.current.figures.smaller_class >= FEWEST_BADS
     found: list[tuple[int, Finding]] = []
     for sample in [*reversed(judged), *filter(None, [evidence.recent])]:
         development = evidence.development if sample.is_independent else None
         checks = [
             _fall(sample.figures, development.figures if development else None, sample.where),
             _weakness(sample.figures, sample.where) if sample is evidence.current else None,
-            _calibration(sample.figures, sample.where),
+            _calibration(sample.figures, sample.where, evidence.absent_weight if sample.counts else None),
         ]
         for order, finding in enumerate(checks):
             # Recent loans have had less time to go bad.
             if finding and not (sample is evidence.recent and finding.topic == "PD is too high"):
-                past = overtaken and sample.role is not Role.LATER
-                found.append((order, replace(finding, severity="low") if past else finding))
+                found.append((order, _in_hindsight(finding, sample, evidence)))
     found.sort(key=lambda each: (get_args(Severity).index(each[1].severity), each[0]))
     topics = [finding.topic.replace("may have", "has") for _, finding in found]
     yield from (finding for n, (_, finding) in enumerate(found) if topics.index(topics[n]) == n)
+
+
+def _in_hindsight(finding: Finding, sample: Sample, evidence: Evidence) -> Finding:
+    """Later data contradicts a fault if it is free of it, and differs from the sample beyond chance.
+
+    Immature loans have too few bads, so a lower bad rate in later data is no evidence of anything.
+    """
+    then, now = sample.figures, evidence.current.figures
+    if sample.role is Role.LATER and finding.topic == "PD is too high":
+        earlier = [_calibration(each.figures, "") for each in evidence.samples if each.role is Role.HOLDOUT]
+        if any(each and each.topic == "PD is too low" for each in earlier):
+            text = f"{finding.text} The holdout shows the opposite, so these loans may be immature."
+            return replace(finding, text=text, remedy="Check again when they have matured.", severity="low")
+    if (
+        sample.role is Role.LATER
+        or evidence.current.role is not Role.LATER
+        or now.smaller_class < FEWEST_BADS
+    ):
+        return finding
+    if finding.topic == "PD is too low" or _NOTABLE_PD_RATIO * now.bad_rate < now.expected_bad_rate:
+        return finding
+    if finding.topic == "PD is too high":
+        recovery = now.excess_bad_rate.minus(then.excess_bad_rate)
+    elif (
+        evidence.development
+        and now.gini.value >= (1 - _NOTABLE_FALL) * evidence.development.figures.gini.value
+    ):
+        recovery = now.gini.minus(then.gini)
+    else:
+        return finding
+    if not recovery.p_above_zero < SIGNIFICANCE:
+        return finding
+    return replace(finding, text=f"{finding.text} Later data contradicts this.", severity="low")
+
+
+def _untested(evidence: Evidence) -> Iterator[Finding]:
+    fitted, current = evidence.recalibrated_on, evidence.current
+    if current in fitted:
+        text = f"The card was recalibrated on the rows {current.where}, so its PD is bound to match them."
+    elif was_recalibrated(evidence.card) and not fitted:
+        text = f"The card was recalibrated after training, on rows that may include those {current.where}."
+    else:
+        return
+    remedy = "Judge the PD on outcomes that were not used to recalibrate it."
+    yield Finding("The PD is not tested independently", text, remedy, "medium" if fitted else "low")
 
 
 def _fall(figures: Figures, development: Figures | None, where: str) -> Finding | None:
@@ -206,14 +256,23 @@ def _weakness(figures: Figures, where: str) -> Finding | None:
     )
 
 
-def _calibration(figures: Figures, where: str) -> Finding | None:
+def _calibration(figures: Figures, where: str, absent_weight: str | None = None) -> Finding | None:
     expected, observed, excess = figures.expected_bad_rate, figures.bad_rate, figures.excess_bad_rate
     larger, smaller = max(expected, observed), min(expected, observed)
     if not (abs(excess.value) > _STANDARD_ERRORS * excess.error and larger > _NOTABLE_PD_RATIO * smaller):
         return None
+    text = f"The card expects a bad rate of {expected:.2%} {where}, but {observed:.2%} went bad."
+    if absent_weight:
+        return Finding(
+            "The card's weight is absent",
+            f"{text} Training weighted rows by {absent_weight!r}, and these are not weighted.",
+            "Add that column, or name another with --weight. If the rows are the whole population, give "
+            "each a weight of 1.",
+            "medium",
+        )
     return Finding(
         f"PD is too {'low' if observed > expected else 'high'}",
-        f"The card expects a bad rate of {expected:.2%} {where}, but {observed:.2%} went bad.",
+        text,
         "If these outcomes are mature and the sample is typical, recalibrate with scoresql rescale.",
         "high" if larger > _GRAVE_PD_RATIO * smaller else "medium",
     )
@@ -223,12 +282,12 @@ def _segments(evidence: Evidence) -> Iterator[Finding]:
     """A segment's faults can cancel out in the whole, or be too small a part of it to show."""
     sample, development = evidence.current, evidence.development
     # A PD that is wrong for the whole need not be reported for each segment too.
-    overall = _calibration(sample.figures, "")
+    overall = _calibration(sample.figures, "", weight := evidence.absent_weight)
     for n, segment in enumerate(evidence.card.segments):
         before = development.segments[n] if development and sample.is_independent else None
         if figures := sample.segments[n]:
             where = f"in the segment {segment.name!r} {sample.where}"
-            for finding in (_fall(figures, before, where), _calibration(figures, where)):
+            for finding in (_fall(figures, before, where), _calibration(figures, where, weight)):
                 if finding and finding.severity != "low" and finding.topic != (overall and overall.topic):
                     yield replace(finding, topic=f"{finding.topic} in a segment", severity="medium")
 
@@ -262,10 +321,15 @@ def _drift(evidence: Evidence) -> Iterator[Finding]:
     flagged = [period for period in since if len(_moved(period.stability, len(since)))]
     remedy = "Check how the feature is recorded. If the applicants have changed, train again."
 
-    def during(label: str) -> str:
-        return f"in {label}" + f", the last of {len(flagged)} such periods" * (len(flagged) > 1)
+    def during(period: Period) -> str:
+        """Only the periods in which the same feature moved are counted."""
+        moved = _moved(period.stability)
+        name = _subject(moved)["feature"] if len(moved) else None
+        alike = [each for each in flagged if name in set(_moved(each.stability, len(since))["feature"])]
+        count = len({*alike, period})
+        return f"in {period.label}" + f", the last of {count} such periods" * (count > 1)
 
-    now = [(period.stability, during(period.label)) for period in since[-1:]]
+    now = [(period.stability, during(period)) for period in since[-1:]]
     for rows, when in [*now, (evidence.latest.stability, evidence.latest.where)]:
         if len(moved := _moved(rows)):
             # The score's move outranks a feature's, and a shift outranks one that is to be watched.
@@ -273,7 +337,7 @@ def _drift(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("Drift", _drift_text(rows, moved, when), remedy, get_args(Severity)[2 - grade])
             return
     for period in flagged[-1:]:
-        text = _drift_text(period.stability, _moved(period.stability), during(period.label))
+        text = _drift_text(period.stability, _moved(period.stability), during(period))
         yield Finding("Earlier drift", text, "It does not show in the latest rows.", "low")
 
 
@@ -281,6 +345,11 @@ def _moved(stability: pd.DataFrame, looks: int = 1) -> pd.DataFrame:
     """The flagged rows that still stand out after Bonferroni's correction for all that were looked at."""
     clear = stability["p_value"] * len(stability) * looks < SIGNIFICANCE
     return stability[stability["status"].isin(["watch", "shifted"]) & clear]
+
+
+def _subject(moved: pd.DataFrame) -> "pd.Series[Any]":
+    """The row that a finding is about: the score's if it moved, or else the one with the highest PSI."""
+    return moved.iloc[0] if (moved["feature"] == SCORE).any() else moved.sort_values("psi").iloc[-1]
 
 
 def _drift_text(rows: pd.DataFrame, moved: pd.DataFrame, when: str) -> str:
@@ -292,7 +361,7 @@ def _drift_text(rows: pd.DataFrame, moved: pd.DataFrame, when: str) -> str:
             f"points. {driver['feature']!r} drives it"
         )
     else:
-        driver = moved.sort_values("psi").iloc[-1]
+        driver = _subject(moved)
         text = f"{driver['feature']!r} has a PSI of {driver['psi']:.2f} {when}"
     text += (
         f": {shortened(driver['grown_bin'])} grew from {driver['expected_share']:.0%} to "

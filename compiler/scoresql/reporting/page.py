@@ -13,15 +13,17 @@ from markupsafe import Markup
 from scoresql.card import Card
 from scoresql.card.base import number_text, value_text
 from scoresql.card.display import table_sections
-from scoresql.card.edits import was_edited
+from scoresql.card.edits import was_recalibrated
 from scoresql.reporting import counting, grids, tables
 from scoresql.reporting.drawing import Chart
 from scoresql.reporting.evidence import MOST_ROWS_VERIFIED, Evidence
 from scoresql.reporting.exhibits import Exhibit
-from scoresql.reporting.figures import FEWEST_OF_A_CLASS, FEWEST_ROWS
+from scoresql.reporting.figures import FEWEST_OF_A_CLASS, FEWEST_OUTCOMES, FEWEST_ROWS
 from scoresql.reporting.findings import ELDERLY, Finding
+from scoresql.reporting.samples import holds_development
 from scoresql.support.names import printable
 
+_DATE = re.compile(r"\b(\d{4}-(?:Q\d|\d\d(?:-\d\d)?))\b")
 _LONG_WORD = re.compile(r"[^\s\u2e80-\u9fff]{25,}")
 # A piece ends after a separator or before a capital. Only a very long run of letters is cut anywhere else.
 _PIECE = re.compile(r".{1,40}?(?:[_./,-]+|(?<=[a-z])(?=[A-Z])|$)|.{1,30}")
@@ -48,6 +50,14 @@ def _text(value: Any) -> Any:
     return Markup("<wbr>").join(text[start:end] for start, end in zip([0, *ends], [*ends, None], strict=True))
 
 
+def _whole_dates(text: str) -> Markup:
+    """A browser would break a line at a date's hyphens."""
+    pieces = map(_text, _DATE.split(text))
+    return Markup().join(
+        Markup("<span class=date>{}</span>").format(e) if n % 2 else e for n, e in enumerate(pieces)
+    )
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -59,6 +69,7 @@ def _environment() -> jinja2.Environment:
         finalize=_text,
     )
     environment.filters |= {"shown": _shown, "p_value": _p_value, "exact": number_text, "value": value_text}
+    environment.filters["whole_dates"] = _whole_dates
     return environment
 
 
@@ -78,7 +89,9 @@ def page(
             evidence=evidence,
             card=card,
             training=card.training,
-            edited=was_edited(card),
+            edited=evidence.is_edited,
+            recalibrated=was_recalibrated(card),
+            holds_development=holds_development(card),
             findings=findings,
             age=age,
             charts={name: Markup(draw().svg) for name, draw in charts.items()},
@@ -100,6 +113,7 @@ def page(
                 "periods": grids.MOST_PERIODS,
                 "fewest_rows": FEWEST_ROWS,
                 "fewest_of_class": FEWEST_OF_A_CLASS,
+                "fewest_outcomes": FEWEST_OUTCOMES,
                 "verified": MOST_ROWS_VERIFIED,
                 "correlated": counting.MOST_CORRELATED,
                 "correlated_rows": counting.CORRELATED_ROWS,

@@ -4,11 +4,12 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from scoresql.card import Card
 from scoresql.card.record import Performance, Training
@@ -21,6 +22,9 @@ from scoresql.sample.rows import SqlSample
 from scoresql.support.kinds import NUMBER_KINDS
 from scoresql.support.names import folded
 from scoresql.support.progress import quietly
+
+if TYPE_CHECKING:
+    from scoresql.training.sample import Split as TrainingSplit
 
 HOLDOUT_TIME = "scoresql_holdout_time"
 """The name under which the column of an out-of-time holdout is read."""
@@ -96,17 +100,30 @@ def _split_at_random(sample: SqlSample, dataset: Dataset) -> Split | None:
     added = [name for name in dataset.names if name and folded(name) not in known]
     try:
         with quietly():
-            split = split_sample(fetch(dataset, read_spec(record.spec, added)))
+            held, unknown = _held_out(split_sample(fetch(dataset, read_spec(record.spec, added))))
     except (DataError, OptionError):
         # The data lacks a column that training read.
         return None
     # Rows with no outcome are shared out too, or the holdout's approval rates would be those of accepts.
-    held, unknown = split.holdout.copy(), np.isnan(split.bad)
     held[pick(row_keys([np.arange(len(held))]), unknown, held.sum() / (~unknown).sum())] = True
     roles = pa.table({"scoresql_role": np.where(held, Role.HOLDOUT, Role.DEVELOPMENT).astype(np.int8)})
     lent = Sql(engine.enter_context(engine.embedded.lending(roles)))
     rows = form("(SELECT * FROM {0} AS src POSITIONAL JOIN {1})", relation.sql, lent)
     return Split(replace(sample, relation=replace(relation, sql=rows)), Sql("src.scoresql_role"))
+
+
+def _held_out(split: "TrainingSplit") -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Whether each row was held out, and whether it has no outcome."""
+    if not split.population:
+        return split.holdout.copy(), np.isnan(split.bad)
+    from scoresql.training.large import census
+
+    # Of large data only a sample was fetched, but a query gives every row's role.
+    rows = split.population.rows
+    query = form("SELECT COALESCE({0}, -1) FROM {1} AS src", census.ROLE, rows.subquery.sql)
+    roles, role = rows.fetch(query).column(0).to_numpy(), census.Role
+    held = np.isin(roles, [role.HELD_GOOD, role.HELD_BAD])
+    return held, ~held & ~np.isin(roles, [role.GOOD, role.BAD])
 
 
 def _split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
@@ -122,6 +139,9 @@ def _split_by_time(sample: SqlSample, column: str, is_date: bool) -> Split:
 
     if column != HOLDOUT_TIME:
         recorded = [each for each in (record.development, record.holdout) if each]
+        # Goods that were not sampled are among the training rows too. Every bad was kept.
+        unsampled = record.waterfall.unsampled_goods if record.waterfall else 0
+        recorded[0] = recorded[0].replace(rows=recorded[0].rows + unsampled)
         if (end := _last_time(sample, time, recorded)) is None:
             return Split(sample)
         return Split(

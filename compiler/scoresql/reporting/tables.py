@@ -12,7 +12,7 @@ from scoresql.card.display import bin_label
 from scoresql.card.policy import DECISIONS
 from scoresql.reporting.evidence import Evidence, Period, together
 from scoresql.reporting.figures import (
-    FEWEST_OF_A_CLASS,
+    FEWEST_OUTCOMES,
     Figures,
     Reversal,
     feature_gini,
@@ -25,10 +25,11 @@ from scoresql.reporting.figures import (
 from scoresql.reporting.grids import shown_bins
 from scoresql.reporting.samples import Sample
 from scoresql.sample.strata import Cells
-from scoresql.support.metrics import interval_columns
+from scoresql.support.metrics import ClassWeights, interval_columns
 
 Row = dict[Any, Any]
 _MOST_SPANS = 10
+_OF_OUTCOMES = ("bad_rate", "known_bad_rate", "bads_caught", "goods_declined")
 _VALUES_IN_A_LABEL, _MOST_VALUES_LISTED = 12, 500
 
 
@@ -36,9 +37,9 @@ def _performance(figures: Figures, sample: Sample, development: Figures | None) 
     fall = development.gini.minus(figures.gini) if development and sample.is_independent else None
     return {
         "sample": sample.name,
-        "row_count": figures.rows,
+        "outcome_count": figures.rows,
         "bad_rate": figures.bad_rate,
-        "mean_pd": figures.mean_pd,
+        "mean_pd": figures.expected_bad_rate,
         "auc": figures.auc,
         "gini": figures.gini.value,
         **interval_columns(figures.gini),
@@ -51,7 +52,8 @@ def _performance(figures: Figures, sample: Sample, development: Figures | None) 
 def samples(evidence: Evidence) -> pd.DataFrame:
     development = evidence.development.figures if evidence.development else None
     return pd.DataFrame(
-        _performance(sample.figures, sample, development)
+        {"sample": sample.name, "row_count": sample.rows}
+        | _performance(sample.figures, sample, development)
         | {
             "psi": math.nan if sample.stability is None else sample.stability["psi"][0],
             "recorded": not sample.counts,
@@ -90,8 +92,14 @@ def cutoffs(evidence: Evidence) -> list[Row]:
     table = evidence.cutoffs
     starts = {band.lower: band.name for band in evidence.card.bands if band.lower is not None}
     steps = {float(evidence.scored.scores[0]), *evidence.decile_cuts}
+
+    def withheld(cutoff: float) -> Row:
+        """A few outcomes on either side could be read from the rates."""
+        is_few = any(0 < rows < FEWEST_OUTCOMES for rows in evidence.counts.between([cutoff]).rows.known[:2])
+        return dict.fromkeys(_OF_OUTCOMES if is_few else (), math.nan)
+
     return [
-        row | {"cutoff": cutoff, "band": starts.get(cutoff, "")}
+        row | withheld(cutoff) | {"cutoff": cutoff, "band": starts.get(cutoff, "")}
         for cutoff in sorted({*starts, *steps}, reverse=True)
         for row in table[table["cutoff"] >= cutoff].tail(1).to_dict("records")
     ]
@@ -146,7 +154,7 @@ def _spans(evidence: Evidence) -> list[Period]:
 def _column(feature: Feature, title: str, cells: Cells, reversed_pairs: Sequence[Reversal] | None) -> Row:
     """`reversed_pairs` is None for a recorded sample, whose rows are only estimated from their weights."""
     counts, measured = cells.weights, reversed_pairs is not None
-    enough = np.where(cells.rows.known < FEWEST_OF_A_CLASS, np.nan, 1)
+    enough = np.where(cells.rows.known < FEWEST_OUTCOMES, np.nan, 1)
     return {
         "title": title,
         "rows": cells.rows.known,
@@ -206,8 +214,11 @@ def rules(evidence: Evidence) -> list[Row]:
 def _rates(frame: pd.DataFrame, chosen: "pd.Series[bool]") -> Row:
     """The `chosen` rows' share of these, and the bad rate among those of them that have an outcome."""
     weights = frame["weight"] * chosen[frame.index]
-    known = weights[frame["bad"] <= 1].sum()
+    has_outcome = chosen[frame.index] & (frame["bad"] <= 1)
+    known = ClassWeights(*(frame.loc[has_outcome, name].to_numpy() for name in ("weight", "square")))
+    # The effective number of outcomes is never more than their rows.
+    total = known.sums.sum() if round(known.size, 6) >= FEWEST_OUTCOMES else math.nan
     return {
         "share": weights.sum() / (frame["weight"].sum() or math.nan),
-        "bad_rate": weights[frame["bad"] == 1].sum() / (known or math.nan),
+        "bad_rate": weights[frame["bad"] == 1].sum() / total,
     }

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from scoresql.card import Band, Card, Feature, Scale, ScoreBaseline
 from scoresql.card.arguments import takes_card
-from scoresql.card.edits import rescaled_record
+from scoresql.card.edits import RECALIBRATED, rescaled_record
 from scoresql.card.model import MAX_DECIMALS
 from scoresql.card.points import (
     mean_points,
@@ -19,7 +19,7 @@ from scoresql.card.points import (
     with_max_baselines,
     with_mean_baselines,
 )
-from scoresql.card.record import Training
+from scoresql.card.record import Recalibration, Training
 from scoresql.card.settings import wrong_settings
 from scoresql.data.opening import open_data
 from scoresql.data.options import Data, Db, ReadOptions
@@ -71,10 +71,10 @@ def rescale(
     models = list(map(unrounded, card.parts))
     assert card.scale
     old = card.scale
-    shift = 0.0
+    shift, recalibration = 0.0, None
     if data is not None:
         with open_data(data, db, read) as dataset:
-            shift = _level_shift(
+            shift, recalibration = _level_shift(
                 sql_sample(card.score_only, dataset, Definition(target, bad_value, good_value, weight, card))
             )
     places = card.decimals if decimals is None else decimals
@@ -98,7 +98,7 @@ def rescale(
         )
     except ValidationError as error:
         raise wrong_settings("new scale", error) from None
-    return rescaled_record(card, new.replace(score_baseline=_moved_baseline(card, new)))
+    return rescaled_record(card, new.replace(score_baseline=_moved_baseline(card, new)), recalibration)
 
 
 def _check_score_is_not_read(card: Card) -> None:
@@ -142,21 +142,28 @@ def _with_scale(card: Card, record: Training, scale: Scale, decimals: int, shift
         record = record.replace(spec=record.spec | {"scale": rules})
     if not shift:
         return record
-    notice = f"Recalibrated after training: odds x {math.exp(shift):.3g}. The spec gives the earlier level."
+    notice = f"{RECALIBRATED}: odds x {math.exp(shift):.3g}. The spec gives the earlier level."
     return record.replace(notices=(*record.notices, notice))
 
 
-def _level_shift(sample: SqlSample) -> float:
+def _level_shift(sample: SqlSample) -> tuple[float, Recalibration | None]:
+    """The change in the log-odds, and its record if there is any change."""
     counts = sample.score_counts().scored()
     counts.check_both_classes(sample.definition.target)
     counts.check_direction()
     log_odds = known_log_odds(sample.card, counts)
     shift = round(level_shift(log_odds, counts), 5) + 0.0
+    found = Recalibration(
+        odds_factor=round(math.exp(shift), 6),
+        count=round(float(counts.known.sum()), 6),
+        bads=round(float(counts.bads.sum()), 6),
+        mean_pd=round(mean_pd(log_odds, counts), 6),
+    )
     inform(
-        f"The card predicted a bad rate of {mean_pd(log_odds, counts):.2%} for the rows with an outcome, and "
+        f"The card predicted a bad rate of {found.mean_pd:.2%} for the rows with an outcome, and "
         f"the data has {counts.bads.sum() / counts.known.sum():.2%}: odds x {math.exp(shift):.3g}."
     )
-    return shift
+    return shift, found if shift else None
 
 
 def _scale_for_range(models: Sequence[_Model], old: Scale, ends: tuple[float, float], decimals: int) -> Scale:
