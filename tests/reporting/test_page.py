@@ -42,7 +42,8 @@ def report(trained, loans):
 
 def test_it_has_the_cards_record_and_this_datas_figures(report, trained, loans):
     text, holdout = Page(report.html).text, trained.training.holdout
-    assert f"Holdout* {holdout.rows:,} {holdout.bads / holdout.count:.1%} {holdout.auc:.3f}" in text
+    rates = f"{holdout.bads / holdout.count:.1%} {holdout.mean_pd:.1%}"
+    assert f"Holdout* {holdout.rows:,} {rates} {holdout.auc:.3f}" in text
     assert f"{trained.training.coefficients[0].estimate:.3f}" in text
     assert "id Dropped: it looks like an identifier" in text
     approved = scoresql.cutoffs(trained, loans, "bad").query("cutoff >= 540").iloc[-1]
