@@ -17,7 +17,7 @@ from scoresql.codegen.packs import SCORE
 from scoresql.codegen.stability import SHIFTED, WATCH
 from scoresql.reporting.drawing import BAD, FULL, GOOD, GREY, INK, PALE, chart, clipped, grid
 from scoresql.reporting.evidence import Evidence
-from scoresql.reporting.figures import ratio, stability
+from scoresql.reporting.figures import FEWEST_OUTCOMES, ratio, stability
 from scoresql.sample.counts import Counts
 
 MOST_ROWS, MOST_PERIODS = 30, 18
@@ -80,7 +80,8 @@ def shown_bins(feature: Feature, counts: Counts) -> list[int]:
 
 @chart
 def feature_bins(evidence: Evidence, feature: Feature) -> Figure:
-    counts = evidence.counts.bins[evidence.card.features.index(feature)].weights
+    cells = evidence.counts.bins[evidence.card.features.index(feature)]
+    counts = cells.weights
     shown = shown_bins(feature, counts)
     bins, shares = [feature.bins[index] for index in shown], ratio(counts.rows, counts.rows.sum())[shown]
     figure, axes = grid(len(bins), 0.21)
@@ -94,7 +95,7 @@ def feature_bins(evidence: Evidence, feature: Feature) -> Figure:
         )
     _bars(axes, "Share", 4.4, 1.1, shares, [f"{share:.1%}" for share in shares], PALE)
 
-    rates = ratio(counts.bads, counts.known)[shown]
+    rates = ratio(counts.bads, counts.known * (cells.rows.known >= FEWEST_OUTCOMES))[shown]
     texts = ["" if np.isnan(rate) else f"{rate:.1%}" for rate in rates]
     _bars(axes, "Bad rate", 6.2, 1.2, rates, texts, (BAD, 0.75))
 

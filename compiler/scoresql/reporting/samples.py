@@ -110,13 +110,13 @@ def named_samples(counts: Stratum, split: Split) -> list[Sample]:
 
 def _anonymous(sample: Sample, fewest: int) -> Sample:
     """A sample's few outcomes are taken out of its counts, so that no table or chart can show them."""
-    if not 0 < sample.figures.rows < fewest:
+    if sample.figures.rows >= fewest:
         segments = [each if each and each.rows >= fewest else None for each in sample.segments]
         return replace(sample, segments=segments)
     assert sample.counts
     frame = sample.counts.frame
     counts = replace(sample.counts, frame=frame.assign(bad=frame["bad"].mask(frame["bad"] <= 1, PENDING)))
-    note = f"{sample.note} Its outcomes are too few to show."
+    note = f"{sample.note} They have under {fewest} outcomes, so none is shown."
     return Sample(
         sample.name, sample.role, note, NO_FIGURES, counts.bins, counts, [None] * len(sample.segments)
     )
