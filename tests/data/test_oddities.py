@@ -47,7 +47,7 @@ def test_a_cell_that_only_duckdb_takes_for_a_number_is_refused(tmp_path, cell):
 def test_an_ordinary_file_is_spared_the_tests(tmp_path):
     (path := tmp_path / "rows.csv").write_bytes(b"id,x,home_2\r\n1,-2,own_1\r\n,1e+3,-\r\n\r\n")
     with open_data(path) as dataset:
-        assert dataset.files[0].oddities == (False, False)
+        assert dataset.files[0].oddities[:2] == (False, False)
 
 
 def test_padding_of_any_kind_is_trimmed_from_a_label(tmp_path):

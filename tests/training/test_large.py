@@ -286,8 +286,14 @@ def test_the_same_points_have_the_same_record_as_on_every_row(weight):
     data.loc[9, "age"] = np.nan
     spec = {"include": "age", "weight": weight, "holdout": {"column": "month", "start": 8}}
     spec["features"] = {"age": {"cuts": [30, 45, 60]}}
-    found, whole = train(data, spec).training, scoresql.train(data, "bad", spec=spec).training
-    assert (found.development, found.holdout) == (whole.development, whole.holdout)
+    card, whole = train(data, spec), scoresql.train(data, "bad", spec=spec).training
+    found = card.training
+    # The points are in the same order, but may be rounded differently.
+    for ours, theirs in [(found.development, whole.development), (found.holdout, whole.holdout)]:
+        assert ours.replace(mean_pd=None) == theirs.replace(mean_pd=None)
+    held = data.query("month >= 8")
+    mean_pd = np.average(scoresql.score(card, held)["pd"], weights=held[weight] if weight else None)
+    assert found.holdout.mean_pd == pytest.approx(mean_pd, abs=1e-6)
     assert found.holdout.gini_error and found.holdout.bins["age"][-1][0] == 1
 
 

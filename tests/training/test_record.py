@@ -70,7 +70,7 @@ def assert_performance(recorded, card, rows):
         2 * auc - 1,
         max(hits - false_alarms),
     ]
-    figures = recorded.model_dump(exclude={"gini_error", "bins"})
+    figures = recorded.model_dump(exclude={"gini_error", "bins", "mean_pd"})
     assert list(figures.values()) == pytest.approx(expected, rel=1e-6, abs=1e-6)
 
 

@@ -62,7 +62,9 @@ def typed_columns(
         }
     )
     codes = {name: declared[name] for name in inputs if found[name] == "number" and declared[name]}
-    contents, unusable = found | codes | checked.inputs, {}
+    # This takes in the fields of crosses, whose expressions are not yet written.
+    flag_words = {name: "boolean" for name in inputs if not declared[name] and holds_flag_words(cells[name])}
+    contents, unusable = found | codes | flag_words | checked.inputs, {}
     for name, verdict in verdicts.items():
         if contents[name] != "text":
             continue
