@@ -249,7 +249,13 @@ class Trino:
             assert "error" not in page, page["error"]["message"]
             rows += page.get("data", [])
             if "nextUri" not in page:
-                return named([column["name"] for column in page.get("columns", [])], rows)
+                # JSON has no infinity, so that comes as text.
+                columns = page.get("columns", [])
+                doubles = [column["type"] == "double" for column in columns]
+                rows = [
+                    [v and float(v) if d else v for v, d in zip(row, doubles, strict=True)] for row in rows
+                ]
+                return named([column["name"] for column in columns], rows)
             request = urllib.request.Request(page["nextUri"], headers=headers)
 
     execute = query

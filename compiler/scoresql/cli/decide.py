@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 MaxBadRate = Annotated[float | None, typer.Option(help="The highest bad rate among the approved.")]
 ApprovalRate = Annotated[float | None, typer.Option(help="The share to approve, such as 0.8.")]
 _SHOWN_STEPS = 20
+_FIRST_COLUMNS = ("group", "auc", "gini", "ks", "cutoff", "share", "bad_rate", "row_count")
 _STYLES = {
     **dict.fromkeys(["approval_rate", "bads_caught", "goods_declined", "share", "inferred_share"], ".1%"),
     **dict.fromkeys(["declined_by_rules", "referred_by_rules"], ".1%"),
@@ -163,4 +164,6 @@ def compare(
 
         # One table, so that the output is one CSV file or JSON list.
         models = result.performance.rename(columns={"model": "group", "approval_rate": "share"})
-        print_frame(pd.concat([models, result.swap_set]), format)
+        table = pd.concat([models, result.swap_set])
+        first = [name for name in _FIRST_COLUMNS if name in table]
+        print_frame(table[[*first, *table.columns.drop(first)]], format)
