@@ -128,6 +128,8 @@ def expression(random, type, depth, names):
             lambda: f"({some(other)} BETWEEN {some(other)} AND {some(other)})",
             lambda: f"({some(other)} NOT IN ({some(other)}, {some(other)}))",
             lambda: f"({some('number')} IN (0, 1, 0.3))",
+            lambda: f"({some('number')} IN (0, -2.5, 0.7, 1e-7, 123456.789, 1e15, 0.30000000000000004))",
+            lambda: f"({some('text')} IN ('A', 'ab c', 'it''s', '$$', '10+ years'))",
             lambda: f"({some('text')} IN ('a', 'é', 'ab c'))",
         ]
     return random.choice(forms)()

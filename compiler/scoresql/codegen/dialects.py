@@ -47,6 +47,7 @@ CONSTANTS = "SELECT * FROM (VALUES $rows) AS listed ($names)"
 ZONED_IN_UTC = "`UTC_TIME` for a $time that is known to have a zone, as a generated column allows"
 POSITION = "where $x stands in $items, counted from 1"
 SPELLING_POSITION = "where NORMALISED $x stands in $items"
+IN_LONG_LIST = "whether $x is one of five or more $items"
 LARGEST = "a list of the $count largest of $items, largest first"
 ITEM = "the item of $items at $position; NULL for 0 and NULL"
 ROW_HASH = "a hash of the $values, from 0 up to 2 to the 60; without one, training fetches every row"
@@ -133,6 +134,8 @@ _DUCKDB = {
     ITEM: "[$items][$position]",
     # Hashing again mixes the bits, which combining several values leaves related.
     ROW_HASH: "CAST(HASH(HASH($values)) >> 4 AS BIGINT)",
+    # Under a SUM, the join has the whole query computed several times.
+    IN_LONG_LIST: "LIST_CONTAINS([$items], $x) /* A long IN would become a slow join. */",
     LARGEST: "LIST_AGGREGATE([$items], 'max', $count)",
     TRIMMED_COLUMN: "CASE WHEN $column LIKE ' %' OR $column LIKE '% '  -- TRIM is slow, and seldom needed.\n"
     "     THEN TRIM($column, ' ') ELSE $column END",

@@ -23,6 +23,7 @@ from scoresql.codegen.writer import Sql, form, joined
 from scoresql.errors import DataError
 from scoresql.support.cells import FLAGS
 
+_LONG_LIST = 5
 _TYPES = {"number": "DOUBLE", "text": "TEXT", "boolean": "INT"}
 _PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3}
 # As constants, smaller whole numbers are integers that every engine turns into doubles exactly.
@@ -77,7 +78,12 @@ class Expressions:
         if name in COMPARISONS:
             return form("{0} {1} {2}", left, Sql(name), right[0])
         listed = (writer.text(each) if isinstance(each, str) else writer.number(each) for each in node.value)
-        return form("{0} IN ({1})", left, joined(listed))
+        return self._is_in(left, list(listed))
+
+    def _is_in(self, value: Sql, constants: Sequence[Sql]) -> Sql:
+        if len(constants) >= _LONG_LIST and self._writer.has(dialects.IN_LONG_LIST):
+            return self._writer.transpiled(dialects.IN_LONG_LIST, items=joined(constants), x=value)
+        return form("{0} IN ({1})", value, joined(constants))
 
     def flag(self, node: Node) -> Sql:
         """True, false or NULL, as a result's column holds it."""
@@ -213,7 +219,7 @@ class Expressions:
             tested, words = writer.lowered(value) if reading.text else value, FLAGS if reading.text else None
             arms = [
                 Arm(
-                    form("{0} IN ({1})", tested, joined(writer.text(w) for w in words if words[w] == n)),
+                    self._is_in(tested, [writer.text(w) for w in words if words[w] == n]),
                     form("{0}", n),
                 )
                 if words
@@ -250,7 +256,8 @@ class Expressions:
         writer, places = self._writer, self._places
         reading = Reading(writer.transpiled(dialects.TRIMMED_COLUMN, column=column), "text")
         trimmed = places.read(reading, f"{name}_trimmed")
-        filled = form("{0} NOT IN ({1})", trimmed, joined(map(writer.text, BLANKS)))
+        empty, *words = map(writer.text, BLANKS)
+        filled = form("{0} <> {1} AND NOT ({2})", trimmed, empty, self._is_in(trimmed, words))
         text = trimmed if is_trimmed else places.read(Reading(column, "text"), name)
         return places.operand(form("CASE WHEN {0} THEN {1} END", filled, text), f"{name}_text")
 

@@ -16,7 +16,7 @@ from scoresql.warehouse.postgres_tables import PostgresTable
 from scoresql.warehouse.urls import without_password
 
 # Small enough that the server fills the socket's buffers, and does not stop, while a batch is worked on.
-_LONGEST_FOR_JIT = 50_000
+_LONGEST_FOR_JIT = 30_000
 _BATCH_BYTES = 4_000_000
 _CONNECT_SECONDS = 10
 # The SQL compares numbers with a NUMERIC infinity, which came in this version.
