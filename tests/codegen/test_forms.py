@@ -42,6 +42,12 @@ def test_an_installed_function_is_called_and_verified(database):
     assert not scoresql.verify(DECIDING, db=database.db, form="function", name="loans_score").ok
 
 
+def test_a_function_for_a_column_of_integers_takes_nan_as_missing(database):
+    card = card_of(ranges("x", [3], [1, 2], missing=9))
+    database.execute(scoresql.to_sql(card, database.dialect, "t", form="function", types={"x": "integer"}))
+    assert database.query("SELECT score FROM t_score(CAST('NaN' AS DOUBLE PRECISION))") == [{"score": 9}]
+
+
 def test_the_expression_makes_a_generated_column(database):
     types = {"amount": "float8", "income": "float8", "accounts": "int", "home": "text"}
     score = scoresql.to_sql(DECIDING, database.dialect, "loans", form="expression", types=types)

@@ -5,7 +5,6 @@ import pytest
 import scoresql
 from scoresql.reporting import committee
 from tests.monitoring.books import CARD, tables
-from tests.monitoring.reference import with_baseline
 from tests.monitoring.test_committee import curves
 from tests.monitoring.test_label import OPENED
 
@@ -42,11 +41,7 @@ def test_overrides(target):
     assert "Card decline, actual approve (low side)" in found and ("Bad rate" in found) == bool(target)
 
 
-def test_bins_and_a_score_column():
-    bins = scoresql.monitor(with_baseline(CARD, LOANS), LOANS, bins=True, target="bad").query(
-        "feature == 'x'"
-    )
-    assert {*bins["bin"], *bins["bad_rate"].map("{:.1%}".format)} <= texts(committee.bin_bad_rates(bins))
+def test_a_score_column():
     pd = {"score": "pd", "target": "bad", "higher_is_riskier": True}
     assert "2024-01" in texts(committee.separation(scoresql.evaluate(LOANS, period="opened", **pd)))
     assert "All rows" in texts(committee.separation(scoresql.evaluate(LOANS, **pd)))

@@ -87,7 +87,8 @@ def function_sql(card: Card, writer: Writer, name: Sql, known: Mapping[str, Kind
             f"{dialect.most_parameters}. Query a view of the scoring SELECT by its key instead."
         )
     is_typed = dialect.function != "macro"
-    kinds = parameter_kinds(card, known) if is_typed else known
+    # A macro takes any type, so even a column of integers is read as if it could hold NaN.
+    kinds = {name: kind for name, kind in parameter_kinds(card, known).items() if is_typed or name in known}
     stored = {need: writer.fitted(need) for need in card.needs}
     if len({each.casefold() for each in stored.values()}) < len(stored):
         raise OptionError(

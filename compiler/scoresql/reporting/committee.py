@@ -128,12 +128,6 @@ def overrides(decisions: pd.DataFrame) -> Figure:
 
 
 @chart
-def bin_bad_rates(bins: pd.DataFrame) -> Figure:
-    """From one feature's rows of `monitor(bins=True, target=...)`, with no period or segment."""
-    return _shares_and_bad_rates(list(bins["bin"]), bins, "actual_share", "Share of rows", PALE)
-
-
-@chart
 def separation(performance: pd.DataFrame) -> Figure:
     """From `evaluate` or `performance`. Each group is a point."""
     figure, axes = plot("", "Gini and KS")
