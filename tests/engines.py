@@ -72,7 +72,10 @@ class Postgres(DuckTable):
         columns = ", ".join(
             f"{quote(column)} {kind}" for column, kind in zip(table.column_names, types, strict=True)
         )
-        self.execute(f"DROP TABLE IF EXISTS {name} CASCADE; CREATE TABLE {name} ({columns})")
+        # The schema lasts for the whole run, so an earlier test may have left a view of this name.
+        is_view = self.query(f"SELECT 1 FROM pg_class WHERE oid = TO_REGCLASS('{name}') AND relkind = 'v'")
+        self.execute(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {name} CASCADE")
+        self.execute(f"CREATE TABLE {name} ({columns})")
         with self.db.cursor().copy(f"COPY {name} FROM STDIN") as copy:
             for row in zip(*(column.to_pylist() for column in table.columns), strict=True):
                 copy.write_row(row)
